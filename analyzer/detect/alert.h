@@ -1,0 +1,110 @@
+/* detect/alert.h: the alert event, and its JSON in both directions.
+ *
+ * One alert is two events with the same id: firing, then resolved. An event owns all that it points
+ * to. Its strings are valid UTF-8, and come from profiles: escape them for each output. */
+#pragma once
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define FW_ALERT_ID_SIZE 33 /* 32 hexadecimal digits and a NUL */
+
+typedef enum {
+    FW_ALERT_NEW_HOTSPOT,
+    FW_ALERT_REGRESSION,
+    FW_ALERT_ARM_REGRESSION,
+    FW_ALERT_THRESHOLD,
+    FW_ALERT_SILENCE,
+} FwAlertKind;
+
+typedef enum { FW_ALERT_LOW, FW_ALERT_MEDIUM, FW_ALERT_HIGH } FwAlertSeverity;
+typedef enum { FW_ALERT_FIRING, FW_ALERT_RESOLVED } FwAlertState;
+typedef enum { FW_ALERT_RECOVERED, FW_ALERT_ACCEPTED, FW_ALERT_ENDED } FwAlertReason;
+
+/* The words of the JSON, indexed by the enums above and ended by NULL. */
+extern const char *const fw_alert_kind_names[];
+extern const char *const fw_alert_severity_names[];
+extern const char *const fw_alert_state_names[];
+extern const char *const fw_alert_reason_names[];
+
+typedef struct {
+    char **items;
+    size_t count;
+} FwAlertNames;
+
+/* No string is ever NULL: one that does not apply is empty. Replace one with fw_alert_set_text(). */
+typedef struct {
+    char *id;
+    FwAlertState state;
+    FwAlertKind kind;
+    FwAlertSeverity severity;
+    FwAlertReason reason; /* when resolved */
+
+    /* The same on every host that has this cause, and free of host, job and time:
+     * "function:NAME", "rule:ID", "area:NAME", "threshold:NAME" or "silence:WATCH". */
+    char *cause;
+    char *event;          /* "cpu", "wall", ... */
+    char *function;       /* the one that explains most; empty only for silence */
+    FwAlertNames related; /* other functions with the same cause, largest rise first */
+    FwAlertNames rules;   /* ids of the rules that match the risen cost; the first gave the advice */
+    char *advice;
+    char *area;
+    FwAlertNames stack; /* the function's nearest callers, outermost first, then the function */
+
+    /* Shares of all weight. @before is what the same mix of stages used to cost, or a threshold's
+     * limit. In a resolved event, @after is the share at the end. */
+    double before, after;
+    double cores; /* the extra cost; 0 when the interval or the window's length is unknown */
+
+    int64_t since_sec; /* onset */
+    int64_t time_sec;  /* of this event */
+    char *file;        /* the series' latest profile; when firing, one that shows the change */
+    char *link;        /* to the evidence; the detector leaves it empty for its caller */
+    json_t *labels;    /* an object of strings */
+} FwAlert;
+
+/* A firing event with empty strings and no labels. */
+FwAlert *fw_alert_new(void);
+FwAlert *fw_alert_copy(const FwAlert *alert);
+void fw_alert_free(FwAlert *alert); /* accepts NULL */
+static inline void fw_alert_freep(FwAlert **alert) {
+    fw_alert_free(*alert);
+}
+
+/* Replaces a string field with a copy of @text, as in fw_alert_set_text(&alert->link, url). */
+void fw_alert_set_text(char **field, const char *text);
+void fw_alert_names_add(FwAlertNames *names, const char *name);
+
+/* The firing event for a watch that has had no profile since @since_sec. Its id follows from
+ * @labels, @watch and @since_sec, so build it again and call fw_alert_resolve() to end it. */
+FwAlert *fw_alert_new_silence(const char *watch, const json_t *labels, const char *last_file,
+                              int64_t since_sec, int64_t now_sec);
+
+/* Turns a firing event into its resolved one. */
+void fw_alert_resolve(FwAlert *alert, FwAlertReason reason, int64_t time_sec);
+
+/* Whether two alerts, of any hosts, have one cause: the same event, and either the same cause key
+ * or a leading function that the other lists as related (hosts may rank a group differently). */
+bool fw_alert_same_cause(const FwAlert *a, const FwAlert *b);
+
+/* One line for people, such as "New hotspot: GeoHash.encodeCell, 0.0% to 11.4%". Free it. */
+char *fw_alert_title(const FwAlert *alert);
+
+/* A new reference. It also holds the title. */
+json_t *fw_alert_to_json(const FwAlert *alert);
+
+/* Checks every field's type and size, so @json may come from anyone. Unknown fields are passed
+ * over. Without "cause", one is derived from the function. Fails with -EINVAL. */
+int fw_alert_from_json(const json_t *json, FwAlert **out, FwError *err);
+
+/* Events in the order they happened. Zeroed is empty. */
+typedef struct {
+    FwAlert **items;
+    size_t count;
+} FwAlertList;
+
+void fw_alert_list_add(FwAlertList *list, FwAlert *alert); /* takes @alert */
+void fw_alert_list_clear(FwAlertList *list);

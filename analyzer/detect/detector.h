@@ -1,0 +1,85 @@
+/* detect/detector.h: watches one series of windows, and says when something in it costs more.
+ *
+ * Pure: no I/O and no clock, so the same windows give the same events in the agent and in a replay,
+ * on any architecture, with or without a save and a load between them. Memory is bounded (under
+ * 1 MiB a series). docs/alerts.md describes the method.
+ *
+ * Two clocks come in. A window's own time orders it. @now_sec is when it arrived, or when a tick
+ * happens: the wall clock in the agent, and the window's time in a replay. */
+#pragma once
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "detect/alert.h"
+#include "detect/settings.h"
+#include "detect/window.h"
+
+typedef struct FwDetector FwDetector;
+
+/* A detector with no history. @series goes into its alert ids, so it must be unique in the fleet:
+ * the host's name and the series key. @settings must outlive it; to change them, save and load. */
+FwDetector *fw_detector_new(const FwDetectSettings *settings, const char *series);
+void fw_detector_free(FwDetector *detector); /* accepts NULL */
+static inline void fw_detector_freep(FwDetector **detector) {
+    fw_detector_free(*detector);
+}
+
+typedef enum {
+    FW_WINDOW_JUDGED,
+    FW_WINDOW_LEARNT, /* taken as normal */
+    FW_WINDOW_THIN,   /* too few samples, or the executor was idle */
+    FW_WINDOW_COLD,   /* a JVM starting up */
+    FW_WINDOW_LATE,   /* older than windows already seen; it changes nothing */
+} FwWindowUse;
+
+/* Takes the next window, and appends any events to @events. Feed a backlog in time order. A time
+ * far off (a clock jump, a misnamed file) costs a few windows at most. @labels (may be NULL) are
+ * copied into alerts that this window opens. */
+FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const json_t *labels,
+                             int64_t now_sec, FwAlertList *events);
+
+/* Takes a window as normal, and never alerts: for files that were there before the first start. */
+FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64_t now_sec);
+
+/* Lets time pass with no window: resolves the alerts of a job that has ended. After a restart,
+ * feed the backlog first. */
+void fw_detector_tick(FwDetector *detector, int64_t now_sec, FwAlertList *events);
+
+/* The @now_sec from which a tick has something to do, or 0 while nothing fires. Store it beside
+ * the records, and a series need not be loaded to find out. */
+int64_t fw_detector_deadline(const FwDetector *detector);
+
+/* Accepts the firing alert @id as the new normal, and appends its resolved event. Returns false if
+ * no such alert fires here. */
+bool fw_detector_accept(FwDetector *detector, const char *id, FwAlertList *events);
+
+/* Resolves every firing alert as ended, for a series that is about to be forgotten. */
+void fw_detector_end(FwDetector *detector, FwAlertList *events);
+
+typedef struct {
+    bool learning;
+    uint32_t learnt, to_learn; /* windows; executors that write side by side count once */
+    uint32_t firing;
+    uint32_t remembered;  /* windows in the long memory */
+    int64_t window_sec;   /* the usual length of a window; 0 when unknown */
+    int64_t latest_sec;   /* time of the newest window */
+} FwDetectorStatus;
+
+FwDetectorStatus fw_detector_status(const FwDetector *detector);
+
+/* The state is a few hundred numbered records, the same on every architecture. A window changes
+ * about four of them, a few kilobytes in all. @data is NULL for a record to delete. */
+typedef int (*FwDetectorPut)(void *context, uint32_t record, const void *data, size_t size,
+                             FwError *err);
+
+/* Gives @put each record that changed since the last save or load, and stops at its first failure.
+ * If that or the commit fails, free the detector and load it again. */
+int fw_detector_save(FwDetector *detector, FwDetectorPut put, void *context, FwError *err);
+
+/* Loads one record into a new detector: call it for each, by rising number. Fails with -EBADMSG
+ * for a damaged record and -EPROTONOSUPPORT for one from a newer version; free the detector then. */
+int fw_detector_load(FwDetector *detector, uint32_t record, const void *data, size_t size,
+                     FwError *err);

@@ -1,0 +1,68 @@
+/* detect/window.h: one profile, cut down to what the detector and the timeline need.
+ *
+ * A window is bounded whatever the profile's size. It is made where the profile is read, and can
+ * be sent to another process as bytes. Weights are exact, in the profile's unit. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define FW_WINDOW_MAX_FUNCTIONS 256
+#define FW_WINDOW_MAX_GROUPS 192
+
+typedef enum { FW_COST_FUNCTION, FW_COST_AREA, FW_COST_RULE } FwCostKind;
+
+/* What one function (its self weight), area or rule cost in a window. */
+typedef struct {
+    FwCostKind kind;
+    uint32_t key; /* of kind and name: fw_cost_key() */
+    const char *name;
+    uint64_t weight;
+    uint64_t work;      /* the part of @weight that is not the JVM warming up */
+    const char *area;   /* function: the area with most of its weight */
+    const char *rules;  /* function: ids of the rules that match most of it, one to a line */
+    const char *stack;  /* function: nearest callers on its heaviest stack, one to a line, outermost
+                         * first; empty for the smallest functions */
+    const char *top;    /* area, rule: its heaviest function */
+    const char *advice; /* rule */
+    bool arm;           /* rule: the profile is from ARM, and the rule is on the ARM watch list */
+} FwCost;
+
+typedef struct {
+    int64_t time_sec;
+    int64_t duration_sec; /* 0 when the file does not say: it is then learnt from the times */
+    uint64_t interval_ns; /* CPU time that one unit of weight stands for; 0 when unknown */
+    const char *event, *unit;
+    const char *file;
+    uint64_t total;   /* all weight */
+    uint64_t work;    /* less JIT compilation and class loading */
+    uint64_t samples; /* behind @total; an estimate when the file has no count */
+    FwCost *costs;    /* by rising key; no string is NULL */
+    size_t n_costs;
+    void *strings; /* private */
+} FwWindow;
+
+struct FwProfile;
+struct FwAnalysis;
+
+/* @analysis is of @profile, which has STABLE naming. @file is the profile's whole path: less its
+ * time stamp, it tells the executors of one series apart. */
+FwWindow *fw_window_from_profile(const struct FwProfile *profile, const struct FwAnalysis *analysis,
+                                 const char *file, int64_t time_sec);
+void fw_window_free(FwWindow *window); /* accepts NULL */
+static inline void fw_window_freep(FwWindow **window) {
+    fw_window_free(*window);
+}
+
+/* The window as bytes, the same on every architecture. Free the result. */
+void *fw_window_encode(const FwWindow *window, size_t *size);
+
+/* Checks everything, so the bytes may come from a process that has gone wrong. -EBADMSG. */
+int fw_window_decode(const void *data, size_t size, FwWindow **out, FwError *err);
+
+uint32_t fw_cost_key(FwCostKind kind, const char *name);
+
+/* NULL when the window has no such cost. */
+const FwCost *fw_window_find(const FwWindow *window, uint32_t key);
