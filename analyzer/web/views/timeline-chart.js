@@ -1,0 +1,237 @@
+// A stacked chart over time, in SVG. Nothing is drawn across a gap. A range is chosen by dragging or by keyboard.
+/* global el, fill, formatClock, formatDay, formatRange, hideTooltip, lookUp, showTooltip, svgEl */
+/* exported TimelineChart */
+'use strict';
+
+const CHART_MARGIN = { left: 58, right: 10, top: 16, bottom: 22 };
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+
+/**
+ * @typedef {object} ChartSeries
+ * @property {string} label
+ * @property {string} color
+ * @property {number[]} values one for each time
+ */
+
+/**
+ * @typedef {object} ChartData
+ * @property {TimeRange} range
+ * @property {number} step in milliseconds
+ * @property {number[]} times ascending
+ * @property {ChartSeries[]} series from the bottom up
+ * @property {(value: number) => string} formatAxis
+ * @property {(index: number) => Child} describe
+ * @property {{time: number, title: string, href: string | null}[]} marks
+ */
+
+/**
+ * The least round number, of those that halve well, that is not below a value.
+ * @param {number} value
+ */
+function roundUp(value) {
+  if (!(value > 0)) return 1;
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * (1 - 1e-9)) ?? 10);
+}
+
+/**
+ * Round local times within a range.
+ * @param {TimeRange} range
+ * @param {number} most
+ */
+function timeTicks({ from, to }, most) {
+  const least = (to - from) / 1000 / Math.max(1, most);
+  const step = 1000 * (TICK_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400);
+  const zone = new Date(from).getTimezoneOffset() * 60_000;
+  const ticks = [];
+  for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
+    const isDay = step >= 86_400_000 || formatClock(time) === '00:00:00';
+    // Noon of the day, so that a change to or from summer time cannot show the day before.
+    ticks.push({ time, label: isDay ? formatDay(time + 43_200_000) : formatClock(time, step < 60_000) });
+  }
+  return ticks;
+}
+
+class TimelineChart {
+  /**
+   * @param {string} label
+   * @param {number} height
+   * @param {(range: TimeRange) => void} onRange
+   */
+  constructor(label, height, onRange) {
+    this.height = height;
+    this.onRange = onRange;
+    /** @type {ChartData | null} */
+    this.data = null;
+    /** The times where a selection began, and where the pointer or the keyboard is. */
+    this.anchor = NaN;
+    this.cursor = NaN;
+    this.pressedAt = 0;
+    this.band = svgEl('rect', { class: 'fw-band', y: CHART_MARGIN.top, height: this.plotHeight(), width: 0 });
+    /** @type {SVGSVGElement} */
+    this.surface = svgEl('svg', {
+      height: height,
+      tabindex: 0,
+      role: 'group',
+      'aria-label': `${label}. Arrow keys move in time, with Shift they select, and Enter applies the range.`,
+      onpointerdown: (event) => this.press(event),
+      onpointermove: (event) => this.moveCursor(this.timeAt(event.clientX), event.clientY),
+      onpointerup: (event) => (Math.abs(event.clientX - this.pressedAt) > 4 ? this.apply() : this.cancel()),
+      onpointercancel: () => this.cancel(),
+      onpointerleave: () => this.cancel(),
+      onblur: () => this.cancel(),
+      onkeydown: (event) => this.onKey(event),
+    });
+    this.element = el('div', { class: 'fw-timeline-chart' }, this.surface);
+    new ResizeObserver(() => this.draw()).observe(this.element);
+  }
+
+  /** @param {ChartData} data */
+  show(data) {
+    this.data = data;
+    this.draw();
+  }
+
+  plotHeight() {
+    return this.height - CHART_MARGIN.top - CHART_MARGIN.bottom;
+  }
+
+  plotWidth() {
+    return this.element.clientWidth - CHART_MARGIN.left - CHART_MARGIN.right;
+  }
+
+  /**
+   * @param {TimeRange} range
+   * @returns {(time: number) => number} x, kept within the plot
+   */
+  timeScale({ from, to }) {
+    const width = this.plotWidth();
+    return (time) => CHART_MARGIN.left + width * Math.min(1, Math.max(0, (time - from) / (to - from)));
+  }
+
+  /** @param {number} clientX */
+  timeAt(clientX) {
+    if (!this.data) return NaN;
+    const { from, to } = this.data.range;
+    const part = (clientX - this.surface.getBoundingClientRect().left - CHART_MARGIN.left) / this.plotWidth();
+    return Math.min(to - 1, from + Math.max(0, part) * (to - from));
+  }
+
+  draw() {
+    const { data } = this;
+    if (!data || this.plotWidth() <= 0) return;
+    const x = this.timeScale(data.range);
+    const sums = data.times.map((_, index) => data.series.reduce((sum, { values }) => sum + values[index], 0));
+    const highest = roundUp(sums.reduce((most, sum) => Math.max(most, sum), 0));
+    const y = (/** @type {number} */ value) => CHART_MARGIN.top + this.plotHeight() * (1 - value / highest);
+    const right = x(data.range.to);
+    fill(this.surface,
+      [0, highest / 2, highest].map((value) => [
+        svgEl('line', { class: 'fw-grid', x1: CHART_MARGIN.left, x2: right, y1: y(value), y2: y(value) }),
+        svgEl('text', { x: CHART_MARGIN.left - 8, y: y(value) + 4, 'text-anchor': 'end' }, data.formatAxis(value)),
+      ]),
+      timeTicks(data.range, this.plotWidth() / 90).filter(({ time }) => x(time) < right - 16).map(({ time, label }) =>
+        svgEl('text', { x: x(time), y: this.height - 5, 'text-anchor': 'middle' }, label)),
+      this.drawBars(data, x, y), this.band, data.marks.map((mark) => this.drawMark(mark, x(mark.time))));
+  }
+
+  /**
+   * @param {ChartData} data
+   * @param {(time: number) => number} x
+   * @param {(value: number) => number} y
+   */
+  drawBars({ times, step, series }, x, y) {
+    const floors = times.map(() => 0);
+    return series.map(({ color, values }) => {
+      const bars = times.map((time, index) => {
+        if (!values[index]) return '';
+        const width = x(time + step) - x(time);
+        const bottom = y(floors[index]);
+        floors[index] += values[index];
+        return `M${x(time)},${bottom}V${y(floors[index])}h${Math.max(1, width > 6 ? width - 1 : width)}V${bottom}z`;
+      });
+      return svgEl('path', { class: 'fw-bars', fill: color, d: bars.join('') });
+    });
+  }
+
+  /**
+   * @param {ChartData['marks'][number]} mark
+   * @param {number} x
+   */
+  drawMark({ title, href }, x) {
+    const shape = svgEl('path', { d: `M${x},${CHART_MARGIN.top - 1}l-7,-13h14z` }, svgEl('title', {}, title));
+    return svgEl('g', { class: 'fw-mark' },
+      svgEl('line', { x1: x, x2: x, y1: CHART_MARGIN.top - 2, y2: CHART_MARGIN.top + this.plotHeight() }),
+      href ? svgEl('a', { href, 'aria-label': title }, shape) : shape);
+  }
+
+  /**
+   * The whole steps between the anchor and the cursor.
+   * @param {ChartData} data
+   */
+  selectedRange({ times, step, range }) {
+    const origin = times[0] ?? range.from;
+    const stepStart = (/** @type {number} */ time) => origin + Math.floor((time - origin) / step) * step;
+    const anchor = Number.isNaN(this.anchor) ? this.cursor : this.anchor;
+    return { from: stepStart(Math.min(anchor, this.cursor)), to: stepStart(Math.max(anchor, this.cursor)) + step };
+  }
+
+  /** @param {PointerEvent} event */
+  press(event) {
+    if (event.button !== 0 || (event.target instanceof Element && event.target.closest('a'))) return;
+    this.pressedAt = event.clientX;
+    this.anchor = this.timeAt(event.clientX);
+    this.surface.setPointerCapture(event.pointerId);
+  }
+
+  /**
+   * @param {number} time
+   * @param {number} clientY
+   */
+  moveCursor(time, clientY) {
+    const { data } = this;
+    if (!data) return;
+    this.cursor = time;
+    const range = this.selectedRange(data);
+    const x = this.timeScale(data.range);
+    this.band.setAttribute('x', String(x(range.from)));
+    this.band.setAttribute('width', String(Math.max(1, x(range.to) - x(range.from))));
+    const index = data.times.findIndex((start) => start <= time && time < start + data.step);
+    const details = index < 0 ? el('div', { class: 'fw-muted' }, 'No profiles') : data.describe(index);
+    const marks = data.marks.filter((mark) => mark.time >= range.from && mark.time < range.to);
+    showTooltip(this.surface.getBoundingClientRect().left + x(time), clientY, el('strong', {}, formatRange(range)),
+      marks.slice(0, 3).map(({ title }) => el('div', { class: 'fw-bad' }, title)),
+      Number.isNaN(this.anchor) && details);
+  }
+
+  apply() {
+    const range = this.data && !Number.isNaN(this.anchor + this.cursor) && this.selectedRange(this.data);
+    this.cancel();
+    if (range) this.onRange(range);
+  }
+
+  cancel() {
+    this.anchor = NaN;
+    this.band.setAttribute('width', '0');
+    hideTooltip();
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    if (!this.data || event.target !== this.surface || event.altKey) return;
+    const { range, step, times } = this.data;
+    const direction = lookUp({ ArrowLeft: -1, ArrowRight: 1 }, event.key);
+    const from = this.cursor >= range.from && this.cursor < range.to ? this.cursor : times[0] ?? range.from;
+    if (direction) {
+      event.preventDefault();
+      if (!event.shiftKey) this.anchor = NaN;
+      else if (Number.isNaN(this.anchor)) this.anchor = from;
+      const time = Math.min(range.to - 1, Math.max(range.from, from + direction * step));
+      this.moveCursor(time, this.surface.getBoundingClientRect().bottom);
+    } else if (event.key === 'Enter') {
+      this.apply();
+    } else if (event.key === 'Escape') {
+      this.cancel();
+    }
+  }
+}

@@ -1,0 +1,162 @@
+// The hotspot timeline: weight over time by area or by function, alerts, and the selected function's own history.
+// It draws what the state says (stack, scale, function) and asks for changes, a new from and to among them.
+/* global ALERT_LABELS, REMAINDER_COLOR, Segmented, TimelineChart, areaColor, button, el, ellipsize, fill, formatCost,
+   formatRange, formatShare, formatShort, formatWeight, formatZone, labelOf, legendItem, lookUp, nameLine, plural,
+   rangePatch, seriesColor, splitName, swatch, tooltipRow */
+/* exported TimelineView, timelineExtent */
+'use strict';
+
+const TIMELINE_AREAS = 12;
+const TIMELINE_FUNCTIONS = 8;
+
+/**
+ * @typedef {object} TimelineContent
+ * @property {TimelineJson} timeline
+ * @property {TimeRange} range
+ * @property {AlertJson[]} alerts
+ * @property {(alert: AlertJson) => string | null} linkTo
+ */
+
+/**
+ * From the start of a timeline's first point to the end of its last.
+ * @param {TimelineJson} timeline with at least one point
+ * @returns {TimeRange}
+ */
+function timelineExtent({ points, step }) {
+  return { from: Date.parse(points[0].time), to: Date.parse(points[points.length - 1].time) + step * 1000 };
+}
+
+/**
+ * The heaviest areas or functions, and then all the rest as one, so that the stack adds up to each point's total.
+ * @param {TimelinePoint[]} points
+ * @param {'areas' | 'functions'} key
+ * @returns {(ChartSeries & {name?: string})[]}
+ */
+function stackSeries(points, key) {
+  /** @type {Map<string, number>} */
+  const sums = new Map();
+  for (const point of points) {
+    for (const [name, weight] of Object.entries(point[key])) sums.set(name, (sums.get(name) ?? 0) + weight);
+  }
+  const byArea = key === 'areas';
+  const series = [...sums].filter(([, sum]) => sum > 0).sort((a, b) => b[1] - a[1])
+    .slice(0, byArea ? TIMELINE_AREAS : TIMELINE_FUNCTIONS)
+    .map(([name], rank) => ({
+      name: byArea ? undefined : name,
+      label: byArea ? name : ellipsize(splitName(name).short, 44),
+      color: byArea ? areaColor(name) : seriesColor(rank),
+      values: points.map((point) => lookUp(point[key], name) ?? 0),
+    }));
+  const rest = points.map(({ total }, index) => series.reduce((left, { values }) => left - values[index], total));
+  return rest.some(Boolean) ? [...series, { label: 'All the rest', color: REMAINDER_COLOR, values: rest }] : series;
+}
+
+/**
+ * The points that overlap a range.
+ * @param {TimelineJson} timeline
+ * @param {TimeRange} range
+ */
+function pointsWithin({ points, step }, { from, to }) {
+  return points.filter(({ time }) => Date.parse(time) < to && Date.parse(time) + step * 1000 > from);
+}
+
+class TimelineView {
+  /**
+   * @param {ChangeState} change
+   * @param {Child} [tools] more controls for the toolbar
+   */
+  constructor(change, tools) {
+    this.change = change;
+    this.asShare = false;
+    const onRange = (/** @type {TimeRange} */ range) => change({ ...rangePatch(range), last: null });
+    this.chart = new TimelineChart('Hotspot timeline', 170, onRange);
+    this.historyChart = new TimelineChart('History of the selected function', 104, onRange);
+    this.stacks = new Segmented('Stack by', { area: 'By area', function: 'By function' }, (stack) => change({ stack }));
+    this.scales = new Segmented('Scale', { weight: 'Amount', share: 'Share' }, (scale) => change({ scale }));
+    this.caption = el('span', { class: 'fw-caption' });
+    this.legend = el('div', { class: 'fw-legend' });
+    this.historyTitle = el('div', { class: 'fw-history-title' });
+    this.history = el('div', { class: 'fw-history', hidden: true }, this.historyTitle, this.historyChart.element);
+    this.element = el('div', { class: 'fw-timeline' },
+      el('div', { class: 'fw-toolbar' }, this.stacks.element, this.scales.element, this.caption, tools),
+      this.chart.element, this.legend, this.history);
+  }
+
+  /**
+   * @param {ViewState} state
+   * @param {TimelineContent} content
+   */
+  update(state, content) {
+    const { timeline, range } = content;
+    const points = pointsWithin(timeline, range);
+    const series = stackSeries(points, this.stacks.show(state.get('stack')) === 'area' ? 'areas' : 'functions');
+    this.asShare = this.scales.show(state.get('scale')) === 'share';
+    const step = formatShort(timeline.step * 1e9, 'ns');
+    this.caption.textContent = `${formatRange(range)} ${formatZone(range.to)} · ${step} a bar · drag to choose a range`;
+    this.chart.show(this.chartData(content, timeline, points, series));
+    const selected = state.get('function');
+    const focused = [...this.legend.children].indexOf(document.activeElement ?? this.legend);
+    fill(this.legend, series.map(({ name, label, color }) => (name
+      ? button([swatch(color), label], () => this.change({ function: name === selected ? null : name, focus: null }),
+          { class: 'fw-key', title: name, 'aria-pressed': name === selected })
+      : legendItem(color, label))));
+    /** @type {HTMLElement | undefined} */ (this.legend.children[focused])?.focus();
+  }
+
+  /**
+   * Draws one function's history under the timeline. Call it after update.
+   * @param {string | null} name null hides it
+   * @param {TimelineContent} content
+   * @param {TimelineJson} source a timeline that holds the function
+   * @param {boolean} complete false if a point lists the function only when it is among the hottest
+   */
+  showHistory(name, content, source, complete) {
+    this.history.hidden = !name;
+    if (!name) return;
+    const points = pointsWithin(source, content.range)
+      .filter((point) => complete || lookUp(point.functions, name) !== undefined);
+    const self = points.map((point) => lookUp(point.functions, name) ?? 0);
+    const callees = points.map((point, index) => (lookUp(point.totals, name) ?? self[index]) - self[index]);
+    const series = [
+      { label: 'Self', color: 'var(--fw-select)', values: self },
+      { label: 'Callees', color: 'var(--fw-select-soft)', values: callees },
+    ].filter(({ values }) => values.some(Boolean));
+    const absent = complete ? 'no self cost in this range' : 'not among the hottest functions, so no history was kept';
+    fill(this.historyTitle, nameLine(name), series.map(({ label, color }) => legendItem(color, label)),
+      !series.length && el('span', { class: 'fw-muted' }, absent),
+      series.length > 0 && !complete && el('span', { class: 'fw-muted' }, 'where it was among the hottest'));
+    this.historyChart.element.hidden = !series.length;
+    this.historyChart.show(this.chartData(content, source, points, series));
+  }
+
+  /**
+   * @param {TimelineContent} content
+   * @param {TimelineJson} timeline
+   * @param {TimelinePoint[]} points
+   * @param {ChartSeries[]} series in weights
+   * @returns {ChartData}
+   */
+  chartData({ range, alerts, linkTo }, timeline, points, series) {
+    const { unit } = timeline;
+    const shares = (/** @type {number[]} */ values) => values.map((value, index) => value / (points[index].total || 1));
+    const marks = alerts.map((alert) => ({
+      time: Date.parse(alert.since),
+      title: `${labelOf(ALERT_LABELS, alert.kind)}: ${ellipsize(splitName(alert.function).short, 80)}`,
+      href: linkTo(alert),
+    }));
+    return {
+      range,
+      step: timeline.step * 1000,
+      times: points.map(({ time }) => Date.parse(time)),
+      series: this.asShare ? series.map((one) => ({ ...one, values: shares(one.values) })) : series,
+      marks: marks.filter(({ time }) => time >= range.from && time <= range.to),
+      formatAxis: (value) => (this.asShare ? `${Number((value * 100).toPrecision(3))}%` : formatShort(value, unit)),
+      describe: (index) => [
+        el('div', { class: 'fw-muted' },
+          `${formatCost(points[index].total, timeline)} in ${plural(points[index].profiles, 'profile')}`),
+        series.filter(({ values }) => values[index]).reverse().map(({ label, color, values }) => tooltipRow(
+          [swatch(color), label], formatWeight(values[index], unit), formatShare(values[index], points[index].total))),
+      ],
+    };
+  }
+}
