@@ -80,8 +80,8 @@ void fw_alert_names_add(FwAlertNames *names, const char *name);
 
 /* The firing event for a watch that has had no profile since @since_sec. Its id follows from
  * @labels, @watch and @since_sec, so build it again and call fw_alert_resolve() to end it. */
-FwAlert *fw_alert_new_silence(const char *watch, const json_t *labels, const char *last_file,
-                              int64_t since_sec, int64_t now_sec);
+FwAlert *fw_alert_new_silence(const char *watch, const json_t *labels, const char *last_file, int64_t since_sec,
+                              int64_t now_sec);
 
 /* Turns a firing event into its resolved one. */
 void fw_alert_resolve(FwAlert *alert, FwAlertReason reason, int64_t time_sec);

@@ -38,8 +38,8 @@ typedef enum {
 /* Takes the next window, and appends any events to @events. Feed a backlog in time order. A time
  * far off (a clock jump, a misnamed file) costs a few windows at most. @labels (may be NULL) are
  * copied into alerts that this window opens. */
-FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const json_t *labels,
-                             int64_t now_sec, FwAlertList *events);
+FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const json_t *labels, int64_t now_sec,
+                             FwAlertList *events);
 
 /* Takes a window as normal, and never alerts: for files that were there before the first start. */
 FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64_t now_sec);
@@ -63,17 +63,16 @@ typedef struct {
     bool learning;
     uint32_t learnt, to_learn; /* windows; executors that write side by side count once */
     uint32_t firing;
-    uint32_t remembered;  /* windows in the long memory */
-    int64_t window_sec;   /* the usual length of a window; 0 when unknown */
-    int64_t latest_sec;   /* time of the newest window */
+    uint32_t remembered; /* windows in the long memory */
+    int64_t window_sec;  /* the usual length of a window; 0 when unknown */
+    int64_t latest_sec;  /* time of the newest window */
 } FwDetectorStatus;
 
 FwDetectorStatus fw_detector_status(const FwDetector *detector);
 
 /* The state is a few hundred numbered records, the same on every architecture. A window changes
  * about four of them, a few kilobytes in all. @data is NULL for a record to delete. */
-typedef int (*FwDetectorPut)(void *context, uint32_t record, const void *data, size_t size,
-                             FwError *err);
+typedef int (*FwDetectorPut)(void *context, uint32_t record, const void *data, size_t size, FwError *err);
 
 /* Gives @put each record that changed since the last save or load, and stops at its first failure.
  * If that or the commit fails, free the detector and load it again. */
@@ -81,5 +80,4 @@ int fw_detector_save(FwDetector *detector, FwDetectorPut put, void *context, FwE
 
 /* Loads one record into a new detector: call it for each, by rising number. Fails with -EBADMSG
  * for a damaged record and -EPROTONOSUPPORT for one from a newer version; free the detector then. */
-int fw_detector_load(FwDetector *detector, uint32_t record, const void *data, size_t size,
-                     FwError *err);
+int fw_detector_load(FwDetector *detector, uint32_t record, const void *data, size_t size, FwError *err);

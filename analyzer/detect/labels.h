@@ -30,10 +30,8 @@ int fw_path_pattern_check(const char *text, FwError *err);
  * settings first. @patterns come next, in order, and last what needs no settings: "JOB@..." gives
  * job, and "[JOB@]APP_EXECUTOR_PID_STAMP.ext" also gives app, executor and pid, as does the Spark
  * plugin's "profile-exec-N.jfr" for executor. Safe on several threads at once. */
-void fw_labels_from_path(json_t *labels, FwPathPattern *const *patterns, size_t n_patterns,
-                         const char *path);
+void fw_labels_from_path(json_t *labels, FwPathPattern *const *patterns, size_t n_patterns, const char *path);
 
 /* The series' name, such as "spool/cpu/job=orders_etl": the watch, the event, and those of @keys
  * that @labels has, sorted. Different inputs give different names. Free it. */
-char *fw_series_key(const char *watch, const char *event, const json_t *labels,
-                    const char *const *keys, size_t n_keys);
+char *fw_series_key(const char *watch, const char *event, const json_t *labels, const char *const *keys, size_t n_keys);

@@ -49,8 +49,8 @@ struct FwAnalysis;
 
 /* @analysis is of @profile, which has STABLE naming. @file is the profile's whole path: less its
  * time stamp, it tells the executors of one series apart. */
-FwWindow *fw_window_from_profile(const struct FwProfile *profile, const struct FwAnalysis *analysis,
-                                 const char *file, int64_t time_sec);
+FwWindow *fw_window_from_profile(const struct FwProfile *profile, const struct FwAnalysis *analysis, const char *file,
+                                 int64_t time_sec);
 void fw_window_free(FwWindow *window); /* accepts NULL */
 static inline void fw_window_freep(FwWindow **window) {
     fw_window_free(*window);

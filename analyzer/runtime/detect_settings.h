@@ -12,10 +12,9 @@ int fw_detect_check(void *section, FwError *err);
 int fw_threshold_check(void *section, FwError *err);
 
 /* The two rows of a schema whose struct has an FwDetectSettings at offset @at. */
-#define FW_DETECT_SECTIONS(at)                                                                     \
-    { .name = "detect", .keys = fw_detect_keys, .offset = (at), .check = fw_detect_check }, {      \
-        .name = "threshold", .keys = fw_threshold_keys,                                            \
-        .offset = (at) + offsetof(FwDetectSettings, thresholds), .item_size = sizeof(FwThreshold), \
-        .count_offset = (at) + offsetof(FwDetectSettings, n_thresholds),                           \
-        .name_offset = offsetof(FwThreshold, name), .check = fw_threshold_check                    \
+#define FW_DETECT_SECTIONS(at)                                                                                         \
+    { .name = "detect", .keys = fw_detect_keys, .offset = (at), .check = fw_detect_check }, {                          \
+        .name = "threshold", .keys = fw_threshold_keys, .offset = (at) + offsetof(FwDetectSettings, thresholds),       \
+        .item_size = sizeof(FwThreshold), .count_offset = (at) + offsetof(FwDetectSettings, n_thresholds),             \
+        .name_offset = offsetof(FwThreshold, name), .check = fw_threshold_check                                        \
     }

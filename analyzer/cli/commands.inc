@@ -1,0 +1,11 @@
+/* The commands, in the order of --help. Each row is FW_COMMAND(NAME), for fw_command_NAME. */
+
+/* Report and compare */
+
+/* Read and convert */
+
+/* Alerts */
+
+/* Agent */
+
+/* Delivery, settings and tracking */

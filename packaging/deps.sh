@@ -1,0 +1,22 @@
+# shellcheck shell=bash disable=SC2034
+# The packages that ./dev installs, by purpose: Debian and Ubuntu names, then Fedora, RHEL and openEuler names.
+APT_LIBRARIES=(libsystemd-dev libcurl4-openssl-dev libjansson-dev libsqlite3-dev libmicrohttpd-dev libzstd-dev
+    zlib1g-dev libxxhash-dev libpcre2-dev libssl-dev libgnutls28-dev libpq-dev)
+APT_BUILD=(gcc libc6-dev make cmake pkg-config zstd "${APT_LIBRARIES[@]}")
+APT_TEST=(
+    libcmocka-dev clang-format clang-tidy shellcheck flake8 git
+    python3-pytest python3-pytest-xdist
+    openssl
+)
+APT_SYSTEM=(
+    clang libclang-rt-dev
+    prometheus prometheus-alertmanager
+    postgresql clickhouse-server
+    default-jdk-headless linux-perf
+    systemd-container mmdebstrap qemu-user lintian rpm
+)
+
+DNF_BUILD=(gcc make cmake pkgconf-pkg-config zstd tar systemd-devel libcurl-devel jansson-devel sqlite-devel
+    libmicrohttpd-devel libzstd-devel zlib-devel xxhash-devel pcre2-devel openssl-devel gnutls-devel libpq-devel)
+DNF_TEST=(libcmocka-devel libasan libubsan clang-tools-extra ShellCheck python3-flake8 git python3-pytest
+    python3-pytest-xdist openssl nodejs npm chromium)
