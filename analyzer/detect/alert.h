@@ -3,14 +3,7 @@
  * One alert is two events with the same id: firing, then resolved. An event owns all that it points
  * to. Its strings are valid UTF-8, and come from profiles: escape them for each output. */
 #pragma once
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
-
-#define FW_ALERT_ID_SIZE 33 /* 32 hexadecimal digits and a NUL */
+#include "model/labels.h"
 
 typedef enum {
     FW_ALERT_NEW_HOTSPOT,
@@ -59,32 +52,30 @@ typedef struct {
     double before, after;
     double cores; /* the extra cost; 0 when the interval or the window's length is unknown */
 
-    int64_t since_sec; /* onset */
-    int64_t time_sec;  /* of this event */
-    char *file;        /* the series' latest profile; when firing, one that shows the change */
-    char *link;        /* to the evidence; the detector leaves it empty for its caller */
-    json_t *labels;    /* an object of strings */
+    int64_t since_ms; /* onset */
+    int64_t time_ms;  /* of this event */
+    char *file;       /* the series' latest profile; when firing, one that shows the change */
+    char *link;       /* to the evidence; the detector leaves it empty for its caller */
+    FwLabels labels;
 } FwAlert;
 
 /* A firing event with empty strings and no labels. */
 FwAlert *fw_alert_new(void);
 FwAlert *fw_alert_copy(const FwAlert *alert);
 void fw_alert_free(FwAlert *alert); /* accepts NULL */
-static inline void fw_alert_freep(FwAlert **alert) {
-    fw_alert_free(*alert);
-}
+FW_DEFINE_FREEP(FwAlert, fw_alert_free)
 
 /* Replaces a string field with a copy of @text, as in fw_alert_set_text(&alert->link, url). */
 void fw_alert_set_text(char **field, const char *text);
 void fw_alert_names_add(FwAlertNames *names, const char *name);
 
-/* The firing event for a watch that has had no profile since @since_sec. Its id follows from
- * @labels, @watch and @since_sec, so build it again and call fw_alert_resolve() to end it. */
-FwAlert *fw_alert_new_silence(const char *watch, const json_t *labels, const char *last_file, int64_t since_sec,
-                              int64_t now_sec);
+/* The firing event for a watch that has had no profile since @since_ms. Its id follows from
+ * @labels, @watch and @since_ms, so build it again and call fw_alert_resolve() to end it. */
+FwAlert *fw_alert_new_silence(const char *watch, const FwLabels *labels, const char *last_file, int64_t since_ms,
+                              int64_t now_ms);
 
 /* Turns a firing event into its resolved one. */
-void fw_alert_resolve(FwAlert *alert, FwAlertReason reason, int64_t time_sec);
+void fw_alert_resolve(FwAlert *alert, FwAlertReason reason, int64_t time_ms);
 
 /* Whether two alerts, of any hosts, have one cause: the same event, and either the same cause key
  * or a leading function that the other lists as related (hosts may rank a group differently). */

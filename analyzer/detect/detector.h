@@ -4,15 +4,9 @@
  * on any architecture, with or without a save and a load between them. Memory is bounded (under
  * 1 MiB a series). docs/alerts.md describes the method.
  *
- * Two clocks come in. A window's own time orders it. @now_sec is when it arrived, or when a tick
+ * Two clocks come in. A window's own time orders it. @now_ms is when it arrived, or when a tick
  * happens: the wall clock in the agent, and the window's time in a replay. */
 #pragma once
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "detect/alert.h"
 #include "detect/settings.h"
 #include "detect/window.h"
@@ -23,9 +17,7 @@ typedef struct FwDetector FwDetector;
  * the host's name and the series key. @settings must outlive it; to change them, save and load. */
 FwDetector *fw_detector_new(const FwDetectSettings *settings, const char *series);
 void fw_detector_free(FwDetector *detector); /* accepts NULL */
-static inline void fw_detector_freep(FwDetector **detector) {
-    fw_detector_free(*detector);
-}
+FW_DEFINE_FREEP(FwDetector, fw_detector_free)
 
 typedef enum {
     FW_WINDOW_JUDGED,
@@ -38,17 +30,17 @@ typedef enum {
 /* Takes the next window, and appends any events to @events. Feed a backlog in time order. A time
  * far off (a clock jump, a misnamed file) costs a few windows at most. @labels (may be NULL) are
  * copied into alerts that this window opens. */
-FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const json_t *labels, int64_t now_sec,
+FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
                              FwAlertList *events);
 
 /* Takes a window as normal, and never alerts: for files that were there before the first start. */
-FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64_t now_sec);
+FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64_t now_ms);
 
 /* Lets time pass with no window: resolves the alerts of a job that has ended. After a restart,
  * feed the backlog first. */
-void fw_detector_tick(FwDetector *detector, int64_t now_sec, FwAlertList *events);
+void fw_detector_tick(FwDetector *detector, int64_t now_ms, FwAlertList *events);
 
-/* The @now_sec from which a tick has something to do, or 0 while nothing fires. Store it beside
+/* The @now_ms from which a tick has something to do, or 0 while nothing fires. Store it beside
  * the records, and a series need not be loaded to find out. */
 int64_t fw_detector_deadline(const FwDetector *detector);
 
@@ -64,8 +56,8 @@ typedef struct {
     uint32_t learnt, to_learn; /* windows; executors that write side by side count once */
     uint32_t firing;
     uint32_t remembered; /* windows in the long memory */
-    int64_t window_sec;  /* the usual length of a window; 0 when unknown */
-    int64_t latest_sec;  /* time of the newest window */
+    int64_t window_ms;   /* the usual length of a window; 0 when unknown */
+    int64_t latest_ms;   /* time of the newest window */
 } FwDetectorStatus;
 
 FwDetectorStatus fw_detector_status(const FwDetector *detector);

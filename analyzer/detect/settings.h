@@ -1,9 +1,6 @@
 /* detect/settings.h: what users can set about the detector.
  * runtime/detect_settings.h fills this from the [detect] and [threshold NAME] sections. */
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
-
 #include "detect/alert.h"
 
 #define FW_MAX_THRESHOLDS 64

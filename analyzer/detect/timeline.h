@@ -4,28 +4,21 @@
  * in steps, in any order, in memory that follows the number of steps. Totals and areas are exact.
  * A function counts only in windows where it is among the FW_POINT_FUNCTIONS heaviest. */
 #pragma once
-#include <jansson.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "detect/window.h"
 
 #define FW_POINT_FUNCTIONS 16
 
-/* The window's point, in a versioned form that is the same on every architecture. Free it. */
-void *fw_timeline_point_encode(const FwWindow *window, size_t *size);
+/* Appends the window's point, in a versioned form that is the same on every architecture. */
+void fw_timeline_point_encode(const FwWindow *window, FwBuffer *out);
 
 typedef struct FwTimeline FwTimeline;
 
-/* A round step, in seconds, that divides @length_sec into at most @max_points. */
-int64_t fw_timeline_step(int64_t length_sec, size_t max_points);
+/* A round step of whole seconds that divides @length_ms into at most @max_points. */
+int64_t fw_timeline_step(int64_t length_ms, size_t max_points);
 
-FwTimeline *fw_timeline_new(const char *event, const char *unit, int64_t step_sec);
+FwTimeline *fw_timeline_new(const char *event, const char *unit, int64_t step_ms);
 void fw_timeline_free(FwTimeline *timeline); /* accepts NULL */
-static inline void fw_timeline_freep(FwTimeline **timeline) {
-    fw_timeline_free(*timeline);
-}
+FW_DEFINE_FREEP(FwTimeline, fw_timeline_free)
 
 /* Adds one encoded point. Fails with -EBADMSG and adds nothing if it is damaged or too new. */
 int fw_timeline_add(FwTimeline *timeline, const void *point, size_t size, FwError *err);

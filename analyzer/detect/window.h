@@ -3,11 +3,7 @@
  * A window is bounded whatever the profile's size. It is made where the profile is read, and can
  * be sent to another process as bytes. Weights are exact, in the profile's unit. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
+#include "model/profile.h"
 
 #define FW_WINDOW_MAX_FUNCTIONS 256
 #define FW_WINDOW_MAX_GROUPS 192
@@ -31,9 +27,9 @@ typedef struct {
 } FwCost;
 
 typedef struct {
-    int64_t time_sec;
-    int64_t duration_sec; /* 0 when the file does not say: it is then learnt from the times */
-    uint64_t interval_ns; /* CPU time that one unit of weight stands for; 0 when unknown */
+    int64_t time_ms;
+    int64_t duration_ms; /* 0 when the file does not say: it is then learnt from the times */
+    int64_t interval_ns; /* the time that one sample stands for; 0 when unknown */
     const char *event, *unit;
     const char *file;
     uint64_t total;   /* all weight */
@@ -41,23 +37,20 @@ typedef struct {
     uint64_t samples; /* behind @total; an estimate when the file has no count */
     FwCost *costs;    /* by rising key; no string is NULL */
     size_t n_costs;
-    void *strings; /* private */
+    FwArena strings;
 } FwWindow;
 
-struct FwProfile;
 struct FwAnalysis;
 
 /* @analysis is of @profile, which has STABLE naming. @file is the profile's whole path: less its
  * time stamp, it tells the executors of one series apart. */
-FwWindow *fw_window_from_profile(const struct FwProfile *profile, const struct FwAnalysis *analysis, const char *file,
-                                 int64_t time_sec);
+FwWindow *fw_window_from_profile(const FwProfile *profile, const struct FwAnalysis *analysis, const char *file,
+                                 int64_t time_ms);
 void fw_window_free(FwWindow *window); /* accepts NULL */
-static inline void fw_window_freep(FwWindow **window) {
-    fw_window_free(*window);
-}
+FW_DEFINE_FREEP(FwWindow, fw_window_free)
 
-/* The window as bytes, the same on every architecture. Free the result. */
-void *fw_window_encode(const FwWindow *window, size_t *size);
+/* Appends the window as bytes, the same on every architecture. */
+void fw_window_encode(const FwWindow *window, FwBuffer *out);
 
 /* Checks everything, so the bytes may come from a process that has gone wrong. -EBADMSG. */
 int fw_window_decode(const void *data, size_t size, FwWindow **out, FwError *err);
