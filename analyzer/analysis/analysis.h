@@ -1,0 +1,124 @@
+/* analysis/analysis.h: where a profile's weight goes: by class, area, function and rule.
+ *
+ * Classes add up to the profile's total, and so do areas. A sample counts once for each rule that it matches.
+ * The work is linear in the tree. An analysis points into its catalogue and its profile: keep both, unchanged. */
+#pragma once
+#include "analysis/catalogue.h"
+#include "analysis/hotspots.h"
+
+typedef enum { FW_ARCH_GIVEN, FW_ARCH_FROM_FRAMES, FW_ARCH_ASSUMED } FwArchBasis;
+
+/* Zeroed means the architecture that the frames show, else aarch64, on an unknown host. */
+typedef struct {
+    FwArch arch;
+    bool never_assume;                /* leave the architecture unknown where the frames are silent */
+    uint64_t path_evidence[FW_ARCHS]; /* from fw_analysis_weigh_paths */
+    const FwHostFacts *host;          /* copied */
+} FwAnalysisOptions;
+
+/* What the catalogue says of the hotspot with the same number. */
+typedef struct {
+    const char *module; /* never NULL */
+    uint8_t area;       /* with most of its self weight; FW_NO_AREA if it has none */
+    bool business;
+    bool library;    /* runtime or library code, whose caller is what to look at */
+    FwRuleSet rules; /* that match its own name */
+} FwFunction;
+
+/* The self weight of one function in one area. */
+typedef struct {
+    uint32_t function;
+    uint8_t area;
+    uint64_t weight;
+} FwCell;
+
+typedef enum {
+    FW_RULE_BELOW,
+    FW_RULE_FIRED,
+    FW_RULE_NOT_ASSESSED, /* it needs kernel frames, and the profile has none */
+    FW_RULE_SKIPPED,      /* it is for another architecture, event or engine */
+} FwRuleState;
+
+typedef struct {
+    uint64_t weight; /* in every state */
+    FwRuleState state;
+} FwRuleResult;
+
+#define FW_FINDING_FUNCTIONS 3
+
+typedef struct {
+    uint32_t rule;
+    uint64_t weight;
+    FwLevel severity, confidence;
+    FwRuleText text;                        /* text.arm is the finding's "arm" */
+    FwCell functions[FW_FINDING_FUNCTIONS]; /* the heaviest leaves that match; never markers */
+    uint32_t n_functions;
+    uint32_t caller; /* the function outside runtime and libraries that leads to most of it, or FW_NONE */
+    uint8_t area;    /* that causes most of it */
+    uint32_t node;   /* the leaf of the evidence stack */
+} FwFinding;
+
+/* Weights that say how far the profile can be trusted. */
+typedef struct {
+    uint64_t broken;       /* the stack has a marker such as [break_stack_range] */
+    uint64_t unresolved;   /* the leaf is a library without symbols, or unknown */
+    uint64_t unattributed; /* counted by the file, but in no stack */
+    bool kernel_visible;
+} FwTrust;
+
+typedef struct FwAnalysis {
+    const FwCatalogue *catalogue;
+    const FwProfile *profile;
+    FwHostFacts *host; /* NULL if unknown */
+
+    FwArch arch;
+    FwArchBasis arch_basis;
+    uint64_t arch_evidence[FW_ARCHS]; /* weight under frames that only that architecture has */
+
+    uint64_t classes[FW_CLASSES], business; /* by leaf */
+    bool has_engine;                        /* Gluten, Velox or ClickHouse is in some stack */
+    uint64_t areas[FW_MAX_AREAS];           /* by the catalogue's areas */
+    uint64_t owners[FW_MAX_AREAS];          /* the weight of owned areas (Memory), by the area that caused it */
+    FwTrust trust;
+
+    FwHotspots hotspots; /* under FUNCTION names; hotspots.of_frame leads from a frame to its function */
+    FwFunction *functions;
+    FwCell *cells; /* heaviest first */
+    uint32_t n_cells;
+
+    FwRuleResult rules[FW_MAX_RULES]; /* by the catalogue's rules */
+    FwFinding *findings;              /* rules that fired: those about trust, then by weight */
+    uint32_t n_findings;
+    FwFinding *watched; /* on ARM: rules of the watch list that are present but did not fire */
+    uint32_t n_watched;
+
+    uint8_t *node_area;      /* by node: the area of its self weight */
+    uint32_t *node_rule_set; /* by node; see fw_analysis_node_rules */
+    FwInterner rule_sets;
+} FwAnalysis;
+
+/* @profile should have STABLE naming; with FUNCTION naming, rules on raw names cannot match. @options may be NULL. */
+FwAnalysis *fw_analysis_new(const FwCatalogue *catalogue, const FwProfile *profile, const FwAnalysisOptions *options);
+void fw_analysis_free(FwAnalysis *analysis);
+FW_DEFINE_FREEP(FwAnalysis, fw_analysis_free)
+
+/* Library paths tell the architecture too, but only a RAW profile has them. Adds to options->path_evidence. */
+void fw_analysis_weigh_paths(const FwCatalogue *catalogue, const FwProfile *raw, FwAnalysisOptions *options);
+
+/* The rules that the node's self weight counts for, skipped ones included: see rules[].state. */
+FwRuleSet fw_analysis_node_rules(const FwAnalysis *analysis, uint32_t node);
+
+/* The node's item in the hotspots; FW_NONE for the root. */
+static inline uint32_t fw_analysis_node_function(const FwAnalysis *analysis, uint32_t node) {
+    return node == FW_ROOT ? FW_NONE : analysis->hotspots.of_frame[analysis->profile->nodes[node].frame];
+}
+
+/* @weight over the total; 0 in an empty profile. */
+double fw_analysis_share(const FwAnalysis *analysis, uint64_t weight);
+/* Fills @order with the areas that have weight, heaviest first, and returns their count. */
+uint32_t fw_analysis_order_areas(const FwAnalysis *analysis, uint8_t order[static FW_MAX_AREAS]);
+FwLevel fw_analysis_area_severity(const FwAnalysis *analysis, uint32_t area);
+/* The area's tip for the kind of code that runs in it. */
+const char *fw_analysis_area_advice(const FwAnalysis *analysis, uint32_t area);
+/* The rule's finding, or NULL if it did not fire. */
+const FwFinding *fw_analysis_finding(const FwAnalysis *analysis, uint32_t rule);

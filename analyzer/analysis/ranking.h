@@ -1,0 +1,27 @@
+/* analysis/ranking.h: what matters first: findings, and the areas and functions that no finding explains. */
+#pragma once
+#include "analysis/sources.h"
+
+#define FW_RANKING_MAX 10
+
+typedef struct {
+    FwSubject subject;
+    const char *name;  /* the rule's id, the area or the function */
+    const char *title; /* for people */
+    const char *advice;
+    uint64_t weight;
+    FwLevel severity;
+    bool arm;
+    uint32_t function;        /* the heaviest in it, or FW_NONE */
+    const FwFinding *finding; /* NULL unless it is a rule */
+} FwBottleneck;
+
+/* It points into the analysis. Items overlap, so their weights do not add up. */
+typedef struct {
+    FwBottleneck items[FW_RANKING_MAX];
+    uint32_t count;
+} FwRanking;
+
+void fw_ranking_init(FwRanking *ranking, const FwAnalysis *analysis);
+/* The heaviest finding that carries "arm", or NULL. */
+const FwFinding *fw_ranking_worst_arm(const FwAnalysis *analysis);

@@ -1,0 +1,48 @@
+/* analysis/sources.h: the files behind a merged profile: a row for each, and the one in which each function, rule and
+ * area weighs most. A file's tree need not be kept, so memory follows the number of files and functions. */
+#pragma once
+#include "analysis/analysis.h"
+
+typedef struct {
+    const char *path;
+    const char *name; /* what to call it, such as the path below the input directory; NULL for the path's last part */
+    const char *link; /* a URL, already percent-encoded, of its flame graph; NULL if it has none or it is gone */
+    int64_t time_ms;  /* 0 if unknown */
+} FwSourceFile;
+
+typedef struct {
+    FwSourceFile file;
+    uint64_t total;
+    double seconds;  /* negative if unknown */
+    uint64_t *areas; /* by the catalogue's areas */
+    const char *top; /* its heaviest function, or NULL */
+    uint64_t top_self;
+} FwSource;
+
+typedef struct {
+    const char *path, *reason;
+} FwSkipped;
+
+typedef enum { FW_SUBJECT_FUNCTION, FW_SUBJECT_RULE, FW_SUBJECT_AREA } FwSubject;
+
+/* Zeroed means empty. It copies every string. */
+typedef struct {
+    FwSource *items; /* in the order added */
+    size_t count;
+    FwSkipped *skipped;
+    size_t n_skipped;
+    size_t sampled_from; /* the caller sets it to the number of files found, if it read only a sample of them */
+
+    size_t capacity, skipped_capacity, best_capacity;
+    FwInterner subjects;
+    struct FwBestSource *best;
+    FwArena arena;
+} FwSources;
+
+void fw_sources_clear(FwSources *sources);
+/* @analysis is of that one file. */
+void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalysis *analysis);
+void fw_sources_skip(FwSources *sources, const char *path, const char *reason);
+/* The file with the most self weight of a function, or the most weight of a rule (by id) or area. NULL if there is
+ * none, or if @sources is NULL. */
+const FwSource *fw_sources_hottest(const FwSources *sources, FwSubject subject, const char *name);

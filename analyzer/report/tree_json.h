@@ -1,0 +1,21 @@
+/* report/tree_json.h: a call tree as the JSON that the views draw, written straight into a buffer.
+ *
+ *   {"schema", "event", "unit", "total", "interval_ns", "trimmed", "areas": [name],
+ *    "functions": [{"name", "class", "module", "area", "self", "total", "marker"}],
+ *    "nodes": {"parent": [], "function": [], "self": [], "area": []}}
+ *
+ * Node 0 is the root and parents come first. The lightest nodes are folded into their parents' self weight, and
+ * "trimmed" is the weight so moved. A function's weights are exact, whatever was trimmed. The text has no '<', so it
+ * is safe inside a script element. */
+#pragma once
+#include "analysis/analysis.h"
+
+typedef struct {
+    uint32_t max_nodes;       /* 0 for no limit */
+    uint32_t extra_functions; /* how many of the heaviest functions to list even if none of their nodes is left */
+    size_t max_bytes;         /* fewer nodes are kept until it fits, down to 100; 0 for no limit */
+    uint64_t profiles;        /* written as "profiles" unless 0 */
+} FwTreeJsonOptions;
+
+/* Appends the document, and returns the weight that was trimmed. */
+uint64_t fw_tree_json(FwBuffer *out, const FwAnalysis *analysis, const FwTreeJsonOptions *options);
