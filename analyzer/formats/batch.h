@@ -1,0 +1,61 @@
+/* formats/batch.h: many files, read on all cores, as one event in one unit.
+ * Whatever the number of threads, files are taken in the order of the list, so every result is the same. */
+#pragma once
+#include "formats/read.h"
+
+/* Zeroed means empty. */
+typedef struct {
+    char **items;
+    size_t count, capacity;
+} FwPaths;
+
+/* Adds a file ("-" is standard input), or the regular files under a directory in order of name, less hidden ones and
+ * those ending in "~". Fails if @path does not exist; what cannot be opened below it is listed, and skipped later. */
+int fw_paths_add(FwPaths *paths, const char *path, FwError *err);
+void fw_paths_clear(FwPaths *paths);
+
+typedef struct {
+    const char *path;
+    size_t index;       /* in the list */
+    FwProfile *profile; /* RAW; freed after `take`, unless that takes it with FW_TAKE */
+    const FwReadInfo *info;
+    void *prepared; /* for `prepare` to set */
+} FwBatchFile;
+
+/* All but @read may be zero. */
+typedef struct {
+    const FwReadOptions *read;
+    unsigned jobs;   /* 0: one thread for each core */
+    FwProfile *into; /* each file that is taken is first merged into this; RAW is quickest, converted afterwards */
+    /* Runs on any thread, alongside others, also for files that are then skipped. */
+    void (*prepare)(FwBatchFile *file, void *context);
+    void (*release)(void *prepared); /* gets whatever is left in file->prepared */
+    /* These run one at a time. A failure of `take` ends the batch. */
+    int (*take)(FwBatchFile *file, void *context, FwError *err);
+    void *context;
+    void (*progress)(size_t done, size_t count, void *progress_context);
+    void *progress_context;
+} FwBatch;
+
+typedef struct {
+    const char *path; /* points into the list */
+    int status;       /* a skipped file's FW_READ_ value or negative errno; 0 in a note */
+    char *text;       /* without the path */
+} FwBatchRemark;
+
+typedef struct {
+    FwBatchRemark *items; /* in the order of the list */
+    size_t count, capacity;
+} FwBatchRemarks;
+
+/* Zeroed means empty. */
+typedef struct {
+    size_t n_read;
+    FwBatchRemarks skipped, notes;
+} FwBatchResult;
+
+/* Takes the files that hold read->event; without one cpu, else wall, else the first file's event. The first file with
+ * any weight sets the unit. The others, and unreadable files, are skipped with the reason, so n_read may be 0.
+ * Fails on FW_READ_CANNOT_FILTER, or when a merge or `take` does. Clear @result either way. */
+int fw_batch_read(const FwPaths *paths, const FwBatch *batch, FwBatchResult *result, FwError *err);
+void fw_batch_result_clear(FwBatchResult *result);
