@@ -59,6 +59,8 @@ if(FW_COLLECTOR)
   fw_program(flamewatch-collector collector/main.c fw_collector)
 endif()
 
+include(Install)
+
 if(FW_TESTS)
   enable_testing()
   add_subdirectory(tests)
