@@ -28,8 +28,8 @@ void fw_profile_free(FwProfile *profile) {
 
 void fw_profile_set_event(FwProfile *profile, const char *event, const char *unit) {
     FwProfileMeta meta = profile->meta; /* The arguments may point into the profile. */
-    snprintf(meta.event, sizeof(meta.event), "%s", event);
-    snprintf(meta.unit, sizeof(meta.unit), "%s", unit);
+    strncpy(meta.event, event, sizeof(meta.event) - 1);
+    strncpy(meta.unit, unit, sizeof(meta.unit) - 1);
     profile->meta = meta;
 }
 

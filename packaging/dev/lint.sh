@@ -45,5 +45,7 @@ dev_lint() {
 
 dev_format() {
     sort_sources "$@"
-    [ ${#C_FILES[@]} = 0 ] || clang-format -i "${C_FILES[@]}"
+    [ ${#C_FILES[@]} -gt 0 ] || return 0
+    clang-format -i "${C_FILES[@]}"
+    clang-format -i "${C_FILES[@]}" # One pass does not settle a declaration with an attribute.
 }
