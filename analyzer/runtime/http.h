@@ -33,9 +33,9 @@ typedef struct {
     FW_HTTP_ACCESS_KEY("token_file", FW_SETTING_SECRET_FILE, at, token), \
     FW_HTTP_ACCESS_KEY("user", FW_SETTING_TEXT, at, user), \
     FW_HTTP_ACCESS_KEY("password_file", FW_SETTING_SECRET_FILE, at, password), \
-    FW_HTTP_ACCESS_KEY("ca_file", FW_SETTING_TEXT, at, ca_file), \
-    FW_HTTP_ACCESS_KEY("cert_file", FW_SETTING_TEXT, at, cert_file), \
-    FW_HTTP_ACCESS_KEY("key_file", FW_SETTING_TEXT, at, key_file), \
+    FW_HTTP_ACCESS_KEY("ca_file", FW_SETTING_PATH, at, ca_file), \
+    FW_HTTP_ACCESS_KEY("cert_file", FW_SETTING_PATH, at, cert_file), \
+    FW_HTTP_ACCESS_KEY("key_file", FW_SETTING_PATH, at, key_file), \
     FW_HTTP_ACCESS_KEY("proxy", FW_SETTING_TEXT, at, proxy)
 /* clang-format on */
 

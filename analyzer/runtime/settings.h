@@ -26,7 +26,8 @@ void fw_text_list_clear(FwTextList *list);
 
 /* Each type names the C type of its field. For the text types an empty value gives NULL. */
 typedef enum {
-    FW_SETTING_TEXT,         /* char *; a path is text */
+    FW_SETTING_TEXT,         /* char * */
+    FW_SETTING_PATH,         /* char *: a path, where a relative one starts at the settings file */
     FW_SETTING_URL,          /* char *: http:// or https://. Never repeated in a message */
     FW_SETTING_SECRET_FILE,  /* char *: the value names a file, and the field gets its one line */
     FW_SETTING_LIST,         /* FwTextList: one item for each time the key is given */
@@ -97,3 +98,6 @@ void fw_settings_clear(const FwSettingSection *schema, void *settings);
 /* Reads a file that holds one secret, without its BOM, line end or outer spaces. An empty file,
  * several lines or a control character is refused. No message holds the secret. Free *out. */
 int fw_secret_read(const char *path, char **out, FwError *err);
+
+/* What FW_SETTING_URL asks of a value. The message does not repeat it. */
+int fw_url_check(const char *url, FwError *err);
