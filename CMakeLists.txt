@@ -14,7 +14,7 @@ include(Assets)
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET jansson>=2.11 libzstd zlib libxxhash libpcre2-8)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET jansson>=2.11 libzstd>=1.4 zlib libxxhash libpcre2-8)
 pkg_check_modules(RUNTIME REQUIRED IMPORTED_TARGET libsystemd>=239 libcurl>=7.61 sqlite3>=3.24 libcrypto)
 
 # fw_library(NAME FOLDER...): a static library of every source under the folders, but for main.c.
