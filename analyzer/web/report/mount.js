@@ -32,8 +32,8 @@ function reportTimeline(change) {
   /** @type {TimelineJson | null} */
   const timeline = embeddedJson('fw-timeline-data');
   if (!timeline?.points.length) return { element: emptyState('No timeline', 'The profiles carry no times.') };
-  /** @type {AlertJson[]} */
-  const alerts = embeddedJson('fw-alerts-data') ?? [];
+  /** @type {AlertMark[]} */
+  const alerts = embeddedJson('fw-alerts-data') ?? timeline.alerts ?? [];
   const zoomed = el('span', { class: 'fw-caption-tools' }, 'The rest of the report covers the whole period.',
     button('Show all', () => change(rangePatch(null))));
   const view = new TimelineView(change, zoomed);

@@ -1,7 +1,7 @@
 // Builds elements and the small controls that every view uses.
 // Strings only ever become text nodes or attribute values, so a name from a profile cannot become markup.
-/* exported Segmented, button, copyButton, el, emptyState, fill, hideTooltip, saveFile, showTooltip, svgEl, swatch,
-   tooltipRow */
+/* exported Segmented, button, copyButton, el, emptyState, fill, flattenChildren, hideTooltip, saveFile, showTooltip,
+   svgEl, swatch, tooltipRow */
 'use strict';
 
 /**

@@ -1,6 +1,7 @@
 // Draws a CallTree as a flame graph on a canvas, for the mouse, touch and the keyboard.
 // Only the rows in view and the frames wide enough to see are painted, so the cost follows the screen, not the tree.
-/* global FRAME_TEXT_COLOR, REMAINDER_COLOR, el, ellipsize, hideTooltip, nameInFull, showTooltip, splitName */
+/* global FRAME_TEXT_COLOR, REMAINDER_COLOR, el, ellipsize, hideTooltip, nameInFull, shortName, showTooltip,
+   splitName */
 /* exported FlameGraph */
 'use strict';
 
@@ -280,7 +281,7 @@ class FlameGraph {
     const width = this.textWidths.get(short) ?? this.context.measureText(short).width;
     this.textWidths.set(short, width);
     if (width + 80 < room) return `${short}  ·  ${scene.figure(node)}`;
-    return width <= room ? short : ellipsize(short, Math.max(2, Math.floor((short.length * room) / width) - 1));
+    return width <= room ? short : shortName(short, Math.max(2, Math.floor((short.length * room) / width) - 1));
   }
 
   /** @param {PointerEvent} event */

@@ -1,8 +1,8 @@
 // Turns weights, shares, times and long names into text. Shares run from 0 to 1; times are shown in the local zone.
 /* global el */
 /* exported ALERT_LABELS, CLASS_LABELS, ellipsize, formatClock, formatCost, formatCount, formatDay, formatPoints,
-   formatRange, formatShare, formatShort, formatSigned, formatWeight, formatZone, isoTime, labelOf, lookUp, nameInFull,
-   nameLine, plural, splitName */
+   formatRange, formatShare, formatShort, formatSigned, formatTime, formatWeight, formatZone, isoTime, labelOf, lookUp,
+   nameInFull, nameLine, plural, shortName, splitName */
 'use strict';
 
 const COUNT_FORMAT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
@@ -15,9 +15,6 @@ const UNIT_STEPS = {
   bytes: [[1, ' B'], [2 ** 10, ' KiB'], [2 ** 20, ' MiB'], [2 ** 30, ' GiB'], [2 ** 40, ' TiB'], [2 ** 50, ' PiB']],
   time: [[1, ' ns'], [1e3, ' µs'], [1e6, ' ms'], [1e9, ' s'], [60e9, ' min'], [3600e9, ' h'], [86400e9, ' d']],
 };
-
-/** @type {Record<string, string>} */
-const EVENT_LABELS = { cpu: 'CPU', wall: 'Wall', alloc: 'Memory', lock: 'Lock', nativemem: 'Native memory' };
 
 /** @type {Record<string, string>} */
 const CLASS_LABELS = { java: 'Java', cpp: 'C++', kernel: 'Kernel', other: 'Other' };
@@ -197,13 +194,38 @@ function ellipsize(text, length) {
 }
 
 /**
+ * Splits Class.method or Class::method. A library's file name, or a plain function, is all member.
+ * @param {string} short
+ */
+function splitMember(short) {
+  const owner = /\.so\b/.test(short) ? '' : /^[^<( []*(?=\.|::)/.exec(short)?.[0] ?? '';
+  return { owner, member: short.slice(owner.length) };
+}
+
+/**
+ * A name without its scope, in at most so many characters. The class gives way before the method does,
+ * as generated classes have long names that are all alike.
+ * @param {string} name
+ * @param {number} length
+ */
+function shortName(name, length) {
+  const { short } = splitName(name);
+  if (short.length <= length) return short;
+  const { owner, member } = splitMember(short);
+  const room = Math.max(length - member.length, Math.floor(length / 3));
+  return ellipsize(room < 4 ? member.replace(/^(\.|::)/, '') : ellipsize(owner, room) + member, length);
+}
+
+/**
  * A name on one line: what tells it apart first, its scope after, and all of it on hover.
  * @param {string} name
  */
 function nameLine(name) {
   const { scope, short } = splitName(name);
+  const { owner, member } = splitMember(short);
   return el('span', { class: 'fw-name', title: name },
-    el('bdi', {}, short), scope && el('bdi', { class: 'fw-scope' }, scope.replace(/(::|\/)$/, '')));
+    el('bdi', { class: 'fw-owner' }, owner), el('bdi', { class: 'fw-member' }, member),
+    scope && el('bdi', { class: 'fw-scope' }, scope.replace(/(::|\/)$/, '')));
 }
 
 /**

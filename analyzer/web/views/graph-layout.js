@@ -3,7 +3,7 @@
 /* exported GRAPH_BOX, layOutGraph */
 'use strict';
 
-const GRAPH_BOX = { width: 236, height: 78, gapX: 22, gapY: 50 };
+const GRAPH_BOX = { width: 236, height: 78, gapX: 22, gapY: 58 };
 
 /**
  * A function's box, or a bend (of width 0) in an edge that passes a row. x is its centre, y its top.

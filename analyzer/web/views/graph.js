@@ -1,11 +1,11 @@
 // Draws the call graph as SVG, with dragging and zooming by mouse, touch and keyboard.
-/* global GRAPH_BOX, Segmented, buildCallGraph, button, classColor, darkTheme, el, ellipsize, fill, formatShare,
-   formatWeight, layOutGraph, lookUp, splitName, svgEl */
+/* global GRAPH_BOX, Segmented, buildCallGraph, button, classColor, darkTheme, el, fill, formatShare, formatWeight,
+   layOutGraph, lookUp, shortName, svgEl */
 /* exported CallGraph */
 'use strict';
 
 const GRAPH_SIZES = { 16: '16 functions', 32: '32', 64: '64' };
-const GRAPH_LEGIBLE_ZOOM = 0.7;
+const GRAPH_LEGIBLE_ZOOM = 0.65;
 
 /** @typedef {ReturnType<typeof layOutGraph>['routes'][number]} GraphRoute */
 
@@ -33,14 +33,13 @@ function drawRoute({ edge, slots, turned }, share, thickness, title) {
     return [portX(upper, lower, turned), upper.y + GRAPH_BOX.height, portX(lower, upper, turned), lower.y];
   });
   const path = hops.map(([x1, y1, x2, y2], index) =>
-    `${index ? 'L' : 'M'}${x1},${y1}C${x1},${y1 + 26} ${x2},${y2 - 30} ${x2},${y2 - 6}`).join('');
+    `${index ? 'L' : 'M'}${x1},${y1}C${x1},${y1 + 20} ${x2},${y2 - 50} ${x2},${y2 - 6}`).join('');
   const [x1, y1, x2, y2] = hops[turned ? 0 : hops.length - 1];
   const arrow = turned ? `M${x1},${y1}l-6,9h12z` : `M${x2},${y2}l-6,-9h12z`;
-  const along = turned ? 0.4 : 0.72;
   const line = svgEl('g', { class: 'fw-edge' }, svgEl('title', {}, title),
     svgEl('path', { d: path, 'stroke-width': 1 + 4 * thickness, 'stroke-dasharray': edge.direct ? null : '6 4' }),
     svgEl('path', { d: arrow, class: 'fw-arrow' }));
-  const label = svgEl('text', { class: 'fw-edge-label', x: x1 + (x2 - x1) * along, y: (y1 + y2) / 2 + 6 },
+  const label = svgEl('text', { class: 'fw-edge-label', x: turned ? x1 : x2, y: turned ? y1 + 21 : y2 - 14 },
     svgEl('title', {}, title), formatShare(share));
   return { line, label };
 }
@@ -152,7 +151,7 @@ class CallGraph {
     svgEl('rect', { width, height, rx: 7, class: 'fw-heat', opacity: heat }),
     svgEl('circle', { cx: 14, cy: 15, r: 4, fill: classColor(fn.class) }),
     svgEl('text', { x: 24, y: 19, class: 'fw-node-name' },
-      recursive && '↻ ', ellipsize(splitName(fn.name).short, recursive ? 28 : 30)),
+      recursive && '↻ ', shortName(fn.name, recursive ? 28 : 30)),
     figures.map(([label, weight], column) => svgEl('g', { transform: `translate(${11 + 75 * column} 37)` },
       svgEl('text', { class: 'fw-node-note' }, label),
       svgEl('text', { y: 16 }, formatShare(weight, total)),

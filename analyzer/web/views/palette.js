@@ -59,10 +59,13 @@ function cssColor([hue, saturation, lightness], shade = 0) {
 
 /**
  * @param {string} name
- * @param {number} [shade]
+ * @param {number} [variant] any hash: varies the colour a little, so that neighbouring packages stand apart
  */
-function classColor(name, shade = 0) {
-  return cssColor(lookUp(CLASS_COLORS, name) ?? CLASS_COLORS.other, shade);
+function classColor(name, variant) {
+  const [hue, saturation, lightness] = lookUp(CLASS_COLORS, name) ?? CLASS_COLORS.other;
+  if (variant === undefined) return cssColor([hue, saturation, lightness]);
+  const turn = ((variant % 13) - 6) * (name === 'java' ? 5 : 1);
+  return cssColor([hue + turn, saturation, lightness], (variant >>> 8) % 11);
 }
 
 /**

@@ -2,8 +2,8 @@
 // It draws what the state says: mode, function, search, focus, color, reversed, sort, nodes and full.
 /* global CLASS_LABELS, CallGraph, CallTree, FlameGraph, FunctionTable, GraphPanel, Segmented, areaColor, button,
    calleesTree, callersTree, classColor, el, emptyState, fact, fill, formatCost, formatShare, hashText, labelOf,
-   legendItem, rankFunctions, reverseTree, tooltipRow */
-/* exported ProfileView */
+   legendItem, rankFunctions, reverseTree, splitName, tooltipRow */
+/* exported PROFILE_MODES, ProfileView */
 'use strict';
 
 const PROFILE_MODES = {
@@ -39,6 +39,7 @@ class ProfileView {
     this.chart = null;
     this.reversed = false;
     this.byArea = false;
+    this.variants = new Uint32Array(profile.functions.length);
 
     this.panel = new GraphPanel(profile.functions, change);
     this.element = this.panel.element;
@@ -162,8 +163,9 @@ class ProfileView {
     const fn = tree.fn[node];
     if (fn < 0) return classColor('other');
     const { name, class: kind } = this.profile.functions[fn];
-    const shade = hashText(name.slice(-12)) % 9;
-    return this.byArea ? areaColor(this.profile.areas[tree.area[node]] ?? 'Other', shade) : classColor(kind, shade);
+    this.variants[fn] ||= hashText(splitName(name).scope || name);
+    if (!this.byArea) return classColor(kind, this.variants[fn]);
+    return areaColor(this.profile.areas[tree.area[node]] ?? 'Other', this.variants[fn] % 8);
   }
 
   /** @param {number} node */

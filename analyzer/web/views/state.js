@@ -1,6 +1,6 @@
 // Keeps the state of the views in the URL's fragment, as #PATH?QUERY, so that links and Back restore it.
 /* global isoTime */
-/* exported hashLink, rangePatch, readLocation, readRange, writeLocation */
+/* exported hashLink, patchState, rangePatch, readLocation, readRange, writeLocation */
 'use strict';
 
 /** @returns {{path: string, state: ViewState}} */

@@ -55,6 +55,7 @@ class FunctionTable {
     /** @type {Uint8Array | null} */
     this.matches = null;
     this.sort = '';
+    this.mostSelf = profile.functions.reduce((most, fn) => Math.max(most, fn.marker ? 0 : fn.self), 1);
     /** @type {FunctionJson | undefined} */
     this.selected = undefined;
     this.mustReveal = false;
@@ -151,7 +152,7 @@ class FunctionTable {
     const cell = el('td', { class: `fw-col-${column}`, title: `${formatCount(weight)} ${unit}` },
       el('span', { class: 'fw-weight' }, formatWeight(weight, unit)),
       el('span', { class: 'fw-share' }, formatShare(weight, total)));
-    cell.style.setProperty('--fw-bar', `${(100 * weight) / total}%`);
+    cell.style.setProperty('--fw-bar', `${(100 * weight) / (column === 'self' ? this.mostSelf : total)}%`);
     return cell;
   }
 

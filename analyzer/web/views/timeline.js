@@ -1,8 +1,8 @@
 // The hotspot timeline: weight over time by area or by function, alerts, and the selected function's own history.
 // It draws what the state says (stack, scale, function) and asks for changes, a new from and to among them.
-/* global ALERT_LABELS, REMAINDER_COLOR, Segmented, TimelineChart, areaColor, button, el, ellipsize, fill, formatCost,
-   formatRange, formatShare, formatShort, formatWeight, formatZone, labelOf, legendItem, lookUp, nameLine, plural,
-   rangePatch, seriesColor, splitName, swatch, tooltipRow */
+/* global ALERT_LABELS, REMAINDER_COLOR, Segmented, TimelineChart, areaColor, button, el, fill, formatCost, formatRange,
+   formatShare, formatShort, formatWeight, formatZone, labelOf, legendItem, lookUp, nameLine, plural, rangePatch,
+   seriesColor, shortName, swatch, tooltipRow */
 /* exported TimelineView, timelineExtent */
 'use strict';
 
@@ -13,8 +13,8 @@ const TIMELINE_FUNCTIONS = 8;
  * @typedef {object} TimelineContent
  * @property {TimelineJson} timeline
  * @property {TimeRange} range
- * @property {AlertJson[]} alerts
- * @property {(alert: AlertJson) => string | null} linkTo
+ * @property {AlertMark[]} alerts
+ * @property {(alert: AlertMark) => string | null} linkTo
  */
 
 /**
@@ -43,7 +43,7 @@ function stackSeries(points, key) {
     .slice(0, byArea ? TIMELINE_AREAS : TIMELINE_FUNCTIONS)
     .map(([name], rank) => ({
       name: byArea ? undefined : name,
-      label: byArea ? name : ellipsize(splitName(name).short, 44),
+      label: byArea ? name : shortName(name, 40),
       color: byArea ? areaColor(name) : seriesColor(rank),
       values: points.map((point) => lookUp(point[key], name) ?? 0),
     }));
@@ -141,7 +141,7 @@ class TimelineView {
     const shares = (/** @type {number[]} */ values) => values.map((value, index) => value / (points[index].total || 1));
     const marks = alerts.map((alert) => ({
       time: Date.parse(alert.since),
-      title: `${labelOf(ALERT_LABELS, alert.kind)}: ${ellipsize(splitName(alert.function).short, 80)}`,
+      title: `${labelOf(ALERT_LABELS, alert.kind)}: ${shortName(alert.function, 80)}`,
       href: linkTo(alert),
     }));
     return {

@@ -41,19 +41,16 @@ interface TimelinePoint {
 interface TimelineJson extends Measure {
   step: number;
   points: TimelinePoint[];
+  alerts?: AlertMark[];
 }
 
-interface AlertJson {
+/** As much of an alert as marks it on a timeline. */
+interface AlertMark {
   id: string;
-  state: string;
+  incident?: string;
   kind: string;
-  severity: string;
   function: string;
-  before: number;
-  after: number;
   since: string;
-  time: string;
-  labels: Record<string, string>;
 }
 
 /** The query of the URL's fragment, which holds all the state of a view. */

@@ -1,0 +1,98 @@
+// The timeline and the differential graph of a selection, loaded from the collector. Several pages show them.
+/* global DiffView, Slot, TimelineView, alertLink, apiGet, card, el, emptyState */
+/* exported DiffSection, TimelineSection, baseQuery */
+'use strict';
+
+/** A selection's timeline, with the history of the selected function. */
+class TimelineSection {
+  /**
+   * @param {AbortSignal} signal
+   * @param {ChangeState} change
+   */
+  constructor(signal, change) {
+    this.view = new TimelineView(change);
+    this.slot = new Slot(signal, 'timeline-slot');
+    this.historySlot = new Slot(signal, 'quiet');
+    this.element = el('div', {}, this.slot.element, this.historySlot.element);
+    this.state = new URLSearchParams();
+    /** @type {string | null} */
+    this.followed = null;
+    /** @type {{query: SelectionQuery, content: TimelineContent} | null} */
+    this.shown = null;
+    /** @type {{name: string, query: SelectionQuery, timeline: TimelineJson} | null} */
+    this.history = null;
+  }
+
+  /**
+   * @param {SelectionQuery} query
+   * @param {ViewState} state
+   * @param {string | null} followed the function whose history to draw
+   */
+  update(query, state, followed) {
+    [this.state, this.followed] = [state, followed];
+    this.slot.load(query, (signal) => apiGet('timeline', query, signal), (/** @type {TimelineJson} */ timeline) => {
+      const range = { from: Date.parse(query.from), to: Date.parse(query.to) };
+      this.shown = { query, content: { timeline, range, alerts: timeline.alerts ?? [], linkTo: alertLink } };
+      return this.view.element;
+    }, () => this.draw());
+    this.draw();
+  }
+
+  draw() {
+    if (!this.shown) return;
+    const { query, content } = this.shown;
+    const name = this.followed;
+    this.view.update(this.state, content);
+    if (!name) {
+      this.historySlot.clear();
+      this.view.showHistory(null, content, content.timeline, true);
+      return;
+    }
+    const own = { ...query, function: name, step: String(content.timeline.step) };
+    this.historySlot.load(own, (signal) => apiGet('timeline', own, signal), (timeline) => {
+      this.history = { name, query, timeline };
+      return null;
+    }, () => this.draw());
+    if (this.history?.query === query) this.view.showHistory(this.history.name, content, this.history.timeline, true);
+  }
+}
+
+/** The differential flame graph of two selections. */
+class DiffSection {
+  /**
+   * @param {AbortSignal} signal
+   * @param {ChangeState} change
+   */
+  constructor(signal, change) {
+    this.change = change;
+    this.slot = new Slot(signal, 'graph-slot');
+    this.element = this.slot.element;
+    this.state = new URLSearchParams();
+    /** @type {DiffView | null} */
+    this.view = null;
+  }
+
+  /**
+   * @param {SelectionQuery[]} sides the base and the new one
+   * @param {ViewState} state
+   */
+  update(sides, state) {
+    this.state = state;
+    /** @type {(signal: AbortSignal) => Promise<TreeJson[]>} */
+    const fetchTrees = (signal) => Promise.all(sides.map((query) => apiGet('merged', query, signal)));
+    this.slot.load(sides, fetchTrees, ([base, next]) => {
+      this.view = base.total && next.total ? new DiffView(base, next, this.change, 'share') : null;
+      return this.view?.element ?? card(null, null, emptyState('Nothing to compare',
+        `The collector holds no samples for the ${base.total ? 'later' : 'earlier'} side.`));
+    }, () => this.view?.update(this.state));
+    this.view?.update(state);
+  }
+}
+
+/**
+ * The keys under which the compare page and the diff route take a base selection.
+ * @param {SelectionQuery} base
+ */
+function baseQuery({ label, from, to }) {
+  return { base_label: label, base_from: from, base_to: to };
+}

@@ -1,0 +1,62 @@
+// Starts the console: asks who is calling, and shows the login form or the page that the URL names.
+// The URL is kept through a login, so an alert's link still opens its incident. The token is not kept in the page.
+/* global Router, actionForm, apiGet, apiSend, attempt, button, darkTheme, el, errorState, field, fill, setClock */
+'use strict';
+
+/** @param {(session: SessionJson) => void} onLogin */
+function loginForm(onLogin) {
+  const token = el('input', { type: 'password', class: 'fw-input', required: true, autocomplete: 'current-password' });
+  const help = el('p', {}, 'Paste a read or admin token. Whoever runs this collector has them.');
+  const form = actionForm([help, field('Token', token)], 'Log in', async () => {
+    await apiSend('POST', 'session', { token: token.value.trim() });
+    /** @type {SessionJson} */
+    const session = await apiGet('session');
+    if (session.role === 'none') throw new Error('The token is right, but the browser did not keep the cookie.');
+    onLogin(session);
+  });
+  return el('section', { class: 'card login' }, el('h1', {}, 'Log in to flamewatch'), form);
+}
+
+function startConsole() {
+  const [main, nav, account, skip] = ['main', 'nav', 'account', 'skip']
+    .map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
+  const router = new Router(main, nav);
+  /** @type {SessionJson | null} */
+  let session = null;
+
+  function showLogin() {
+    session = null;
+    router.close();
+    document.title = 'Log in · flamewatch';
+    fill(account);
+    fill(main, loginForm(enter));
+    main.querySelector('input')?.focus();
+  }
+
+  /** @param {SessionJson} reply */
+  function enter(reply) {
+    if (reply.role !== 'read' && reply.role !== 'admin') {
+      showLogin();
+      return;
+    }
+    session = reply;
+    setClock(reply.time);
+    const logOut = () => attempt('Logging out', () => apiSend('DELETE', 'session').then(showLogin));
+    const who = [...new Set([reply.name, reply.role])].filter(Boolean).join(' · ');
+    fill(account, el('span', {}, reply.login ? who : reply.version), reply.login && button('Log out', logOut));
+    router.show(reply);
+  }
+
+  function connect() {
+    apiGet('session').then(enter, (error) => fill(main, errorState(error, connect)));
+  }
+
+  const redraw = () => session && router.show(session);
+  addEventListener('hashchange', redraw);
+  darkTheme.addEventListener('change', redraw);
+  addEventListener('fw-logged-out', () => session && showLogin());
+  skip.addEventListener('click', () => main.focus());
+  connect();
+}
+
+startConsole();

@@ -1,0 +1,48 @@
+// Every host, whether it reports, and if not, why.
+/* global Segmented, Slot, apiGet, apiSend, button, card, el, emptyState, hostTable, noProfilesYet, openDialog,
+   pageHeading, pageQuery, pager, registerPage, timeAgo */
+'use strict';
+
+const HOST_FILTERS = { '': 'All', reporting: 'Reporting', idle: 'Idle', silent: 'Silent', dropping: 'Dropping' };
+
+/**
+ * @param {HostJson} host
+ * @param {() => Promise<void>} reload
+ */
+function forgetButton({ id, host }, reload) {
+  const help = 'Use this for a host that was retired. Its profiles stay, and it comes back if its agent calls again.';
+  return button('Forget', () => openDialog(`Forget ${host}?`, el('p', {}, help), 'Forget',
+    () => apiSend('DELETE', `hosts/${encodeURIComponent(id)}`).then(reload)));
+}
+
+registerPage({
+  path: '/hosts',
+  title: 'Hosts',
+  listed: true,
+  open({ signal: pageSignal, session, change }) {
+    const filter = new Segmented('State', HOST_FILTERS, (state) => change({ state, offset: null }));
+    const list = new Slot(pageSignal).keepFresh();
+    /** @type {Column<HostJson>[]} */
+    const columns = [
+      { title: 'Last contact', kind: 'minor', cell: (host) => timeAgo(host.last_seen) },
+      { title: 'Agent', kind: 'minor', cell: (host) => host.heartbeat?.version },
+      {
+        title: '',
+        kind: 'minor',
+        cell: (host) => session.role === 'admin' && host.state === 'silent' && forgetButton(host, () => list.reload()),
+      },
+    ];
+    const note = 'An idle host calls but has no new profiles. A silent one has stopped calling.';
+    return {
+      element: el('div', { class: 'stack' }, pageHeading('Hosts', note, filter.element), list.element),
+      update(state) {
+        const query = { ...pageQuery(state), state: filter.show(state.get('state')) };
+        list.load(query, (signal) => apiGet('hosts', query, signal), (page) => {
+          if (!page.count && !query.state) return noProfilesYet();
+          if (!page.count) return card(null, null, emptyState(`No host is ${query.state}`));
+          return card(null, null, hostTable(page.items, columns), pager(page, query, change));
+        });
+      },
+    };
+  },
+});

@@ -1,0 +1,34 @@
+// The reports that agents have pushed. Each opens in its own tab, where the collector sandboxes it.
+/* global Segmented, Slot, apiGet, card, el, emptyState, labelMenus, pageHeading, pageQuery, pager, registerPage,
+   reportTable */
+'use strict';
+
+const REPORT_FILTERS = { '': 'All', rolling: 'Rolling', evidence: 'Evidence', original: 'Originals' };
+
+registerPage({
+  path: '/reports',
+  title: 'Reports',
+  listed: true,
+  open({ signal: pageSignal, change }) {
+    const filter = new Segmented('Kind', REPORT_FILTERS, (kind) => change({ kind, offset: null }));
+    const labels = new Slot(pageSignal, 'picker');
+    const list = new Slot(pageSignal).keepFresh();
+    const note = 'Agents push a rolling report on a timer, and evidence with each alert.';
+    return {
+      element: el('div', { class: 'stack' },
+        pageHeading('Reports', note, filter.element), labels.element, list.element),
+      update(state) {
+        const label = state.getAll('label');
+        const query = { ...pageQuery(state), label, kind: filter.show(state.get('kind')) };
+        labels.load(label, (signal) => apiGet('labels', {}, signal),
+          (choices) => labelMenus(label, choices, {}, change));
+        list.load(query, (signal) => apiGet('reports', query, signal), (page) => card(null, null,
+          page.items.length
+            ? reportTable(page.items)
+            : emptyState(query.kind || label.length ? 'No report matches' : 'No reports yet',
+                'To make one from any selection, use Download in ', el('a', { href: '#/explore' }, 'Explore'), '.'),
+          pager(page, query, change)));
+      },
+    };
+  },
+});
