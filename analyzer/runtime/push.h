@@ -6,6 +6,8 @@
 #pragma once
 #include "base/json.h"
 #include "model/stored.h"
+#include "runtime/http.h"
+#include "runtime/pace.h"
 
 #define FW_PUSH_CONTENT_TYPE "application/octet-stream"
 #define FW_PUSH_MAX_HEAD_BYTES (1 << 20)
@@ -44,6 +46,10 @@ void fw_push_encode_report(FwBuffer *out, const FwPush *push);
 int fw_push_decode_profile(const void *body, size_t size, const FwStoredLimits *limits, FwPush *out, FwError *err);
 /* Also checks that the payload unpacks, to at most @max_html_bytes. */
 int fw_push_decode_report(const void *body, size_t size, size_t max_html_bytes, FwPush *out, FwError *err);
+
+/* What a collector's answer to any push means. Only a fault of the body itself is final: a wrong token or address can
+ * be put right, and nothing should be lost meanwhile. */
+FwVerdict fw_push_judge(const FwHttpReply *reply);
 
 /* An agent's heartbeat, for POST /api/v1/hosts: plain JSON. Borrowed and decoded as FwPush is. */
 typedef struct {

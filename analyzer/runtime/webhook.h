@@ -23,6 +23,8 @@ typedef enum {
     FW_WEBHOOK_WECOM,
 } FwWebhookFormat;
 
+extern const char *const fw_webhook_format_names[];
+
 /* A [webhook NAME] section. */
 typedef struct {
     char *name;
