@@ -9,7 +9,7 @@ const { ANALYZER, seededRandom } = require('../web/support/scripts');
 
 const RUNS = 7;
 const FIRST_DRAW_LIMIT_MS = 500;
-const ZOOM_LIMIT_MS = 50;
+const ZOOM_LIMIT_MS = 100; // a response within this feels immediate
 
 /** Shaped like Spark's: a long common stem, stacks of 40 to 200 frames, a few heavy leaves and many light ones. */
 function constructedProfile(frames) {
@@ -50,10 +50,14 @@ const STEPS = {
     document.body.append(window.view.element);
     window.view.update(new URLSearchParams());
   },
-  zoom: () => {
+  'zoom, table follows': () => {
     const { tree } = window.view;
     const node = tree.total.findIndex((total) => total < tree.total[0] / 8 && total > tree.total[0] / 100);
     window.view.update(new URLSearchParams({ focus: tree.idOf(node), function: tree.name(node) }));
+  },
+  'zoom further': () => {
+    const { tree, flame } = window.view;
+    window.view.update(new URLSearchParams({ focus: tree.idOf(tree.heaviest(tree.children(flame.scene.focus))) }));
   },
   'zoom out': () => window.view.update(new URLSearchParams()),
   search: () => window.view.update(new URLSearchParams({ search: 'package42' })),

@@ -5,7 +5,7 @@
 'use strict';
 
 const TABLE_ROW = 28;
-const TABLE_SPARE_ROWS = 12;
+const TABLE_SPARE_ROWS = 4;
 
 /**
  * @param {FunctionJson[]} functions
@@ -60,7 +60,11 @@ class FunctionTable {
     this.selected = undefined;
     this.mustReveal = false;
     this.head = el('tr');
-    this.body = el('tbody');
+    /** The rows now in the page. @type {Map<FunctionJson, HTMLElement>} */
+    this.drawn = new Map();
+    /** They stand for the rows above and below those. */
+    this.spacers = [0, 1].map(() => el('tr', { 'aria-hidden': true }));
+    this.body = el('tbody', {}, this.spacers);
     this.table = el('table', {}, el('thead', {}, this.head), this.body);
     this.nothing = emptyState('No function matches', 'Search by any part of a name, or by /regular expression/.');
     this.element = el('div', {
@@ -88,6 +92,8 @@ class FunctionTable {
     const sort = wantedSort === 'total' || wantedSort === 'name' ? wantedSort : 'self';
     if (sort !== this.sort || matches !== this.matches) {
       this.rows = rankFunctions(this.profile.functions, matches, sort);
+      this.drawn.clear();
+      fill(this.body, this.spacers);
       this.element.scrollTop = 0;
     }
     this.mustReveal ||= selected !== this.selected;
@@ -108,9 +114,30 @@ class FunctionTable {
     this.mustReveal = false;
     const first = Math.min(rows.length, Math.max(0, Math.floor(top / TABLE_ROW) - TABLE_SPARE_ROWS));
     const end = Math.min(rows.length, first + Math.ceil(element.clientHeight / TABLE_ROW) + 2 * TABLE_SPARE_ROWS);
-    fill(this.body, this.spacer(first), rows.slice(first, end).map((fn, index) => this.row(fn, first + index)),
-      this.spacer(rows.length - end));
-    if (top !== element.scrollTop) element.scrollTop = top;
+    const mustScroll = top !== element.scrollTop;
+    this.mountRows(first, end);
+    if (mustScroll) element.scrollTop = top;
+  }
+
+  /**
+   * Rows that stay in view are kept, as laying them out again costs more than drawing a whole flame graph.
+   * @param {number} first
+   * @param {number} end
+   */
+  mountRows(first, end) {
+    const wanted = new Map(this.rows.slice(first, end)
+      .map((fn, index) => [fn, this.drawn.get(fn) ?? this.row(fn, first + index)]));
+    for (const [fn, row] of this.drawn) if (!wanted.has(fn)) row.remove();
+    /** @type {HTMLElement} */
+    let previous = this.spacers[0];
+    for (const [fn, row] of wanted) {
+      if (!row.parentNode) previous.after(row);
+      row.setAttribute('aria-current', String(fn === this.selected));
+      previous = row;
+    }
+    this.drawn = wanted;
+    this.spacers[0].style.height = `${first * TABLE_ROW}px`;
+    this.spacers[1].style.height = `${(this.rows.length - end) * TABLE_ROW}px`;
   }
 
   /** The scroll position nearest the present one that shows the selected row. */
@@ -120,23 +147,14 @@ class FunctionTable {
     return y < 0 ? scrollTop : Math.min(y, Math.max(scrollTop, y + 3 * TABLE_ROW - clientHeight));
   }
 
-  /** @param {number} rows */
-  spacer(rows) {
-    const spacer = el('tr', { 'aria-hidden': true });
-    spacer.style.height = `${rows * TABLE_ROW}px`;
-    return spacer;
-  }
-
   /**
    * @param {FunctionJson} fn
    * @param {number} index
    */
   row(fn, index) {
-    const selected = fn === this.selected;
     return el('tr', {
       'aria-rowindex': index + 2,
-      'aria-current': selected,
-      onclick: () => this.change({ function: selected ? null : fn.name, focus: null }),
+      onclick: () => this.change({ function: fn === this.selected ? null : fn.name, focus: null }),
     },
     el('td', { class: 'fw-col-name' }, el('div', {}, swatch(classColor(fn.class)), nameLine(fn.name))),
     [fn.module, fn.area].map((text) => el('td', { class: 'fw-col-detail' }, text)),
