@@ -71,6 +71,9 @@ void fw_http_reply_clear(FwHttpReply *reply);
 /* Writes one line for a person: "HTTP 413: the body is over 16 MiB", or the network's problem. */
 void fw_http_reply_describe(const FwHttpReply *reply, char *text, size_t size);
 
+/* Overwrites @secret, unless it is NULL or very short, wherever a server has repeated it in @text. */
+void fw_http_blot(char *text, const char *secret);
+
 /* Writes the part of @url that may be logged: "https://host:port". */
 void fw_http_origin(const char *url, char *text, size_t size);
 

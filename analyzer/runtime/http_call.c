@@ -12,7 +12,9 @@
 #include <pthread.h>
 #include <strings.h>
 
-enum { DEFAULT_TIMEOUT_MS = 30000, DEFAULT_MAX_REPLY_BYTES = 64 * 1024, QUOTED_BYTES = 200 };
+#define BEARER "Authorization: Bearer "
+
+enum { DEFAULT_TIMEOUT_MS = 30000, DEFAULT_MAX_REPLY_BYTES = 64 * 1024, QUOTED_BYTES = 200, SHORTEST_SECRET_BYTES = 6 };
 
 static void init_curl(void) {
     curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -45,6 +47,12 @@ void fw_http_access_clear(FwHttpAccess *access) {
     for (size_t i = 0; i < FW_COUNT(fields); i++)
         free(fields[i]);
     *access = (FwHttpAccess){ 0 };
+}
+
+void fw_http_blot(char *text, const char *secret) {
+    size_t size = secret ? strlen(secret) : 0;
+    for (char *at = text; size >= SHORTEST_SECRET_BYTES && (at = strstr(at, secret)); at += size)
+        memset(at, '*', size);
 }
 
 void fw_http_origin(const char *url, char *text, size_t size) {
@@ -112,7 +120,7 @@ static void add_header(FwHttpCall *call, const char *start, const char *rest) {
 static void set_access(FwHttpCall *call, const FwHttpAccess *access) {
     CURL *easy = call->easy;
     if (access->token)
-        add_header(call, "Authorization: Bearer ", access->token);
+        add_header(call, BEARER, access->token);
     if (access->user) {
         curl_easy_setopt(easy, CURLOPT_USERNAME, access->user);
         curl_easy_setopt(easy, CURLOPT_PASSWORD, access->password);
@@ -200,6 +208,9 @@ FwHttpReply fw_http_call_finish(FwHttpCall *call, CURLcode code) {
     }
     reply.body_size = call->body.size;
     reply.body = fw_buffer_take(&call->body);
+    for (const struct curl_slist *header = call->headers; header && status / 100 != 2; header = header->next)
+        if (fw_starts_with(header->data, BEARER))
+            fw_http_blot(reply.body, header->data + strlen(BEARER));
     return reply;
 }
 

@@ -170,14 +170,12 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata) {
     Lane *lane = userdata;
     FwError err;
     int r = lane->unsettled ? settle(lane, &err) : 0;
-    if (r >= 0 && resend_ms(lane))
-        r = next_reminder(lane, &err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_outbox_table_next(lane->outbox->db, lane->name, &lane->entry, &err);
-    if (r > 0) {
-        sd_event_source_set_enabled(lane->timer, SD_EVENT_OFF);
+    if (r == 0 && resend_ms(lane))
+        r = next_reminder(lane, &err);
+    if (r > 0)
         r = lane->webhook ? post_to_webhook(lane, &err) : post_to_collector(lane, &err);
-    }
     if (r < 0)
         back_off(lane, &err);
     return 0;

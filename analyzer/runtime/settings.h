@@ -101,3 +101,6 @@ int fw_secret_read(const char *path, char **out, FwError *err);
 
 /* What FW_SETTING_URL asks of a value. The message does not repeat it. */
 int fw_url_check(const char *url, FwError *err);
+
+/* This machine's name, which is what the label "host" holds unless it is set. Free it. */
+char *fw_default_host(void);

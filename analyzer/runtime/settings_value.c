@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <strings.h>
+#include <sys/utsname.h>
 
 #define CREDENTIALS "${CREDENTIALS_DIRECTORY}/"
 
@@ -300,4 +301,9 @@ int fw_setting_store(const FwSettingKey *key, void *section, const char *value, 
     default:
         return store_number(key, field, value, err);
     }
+}
+
+char *fw_default_host(void) {
+    struct utsname system;
+    return fw_strdup(uname(&system) == 0 && *system.nodename ? system.nodename : "localhost");
 }

@@ -7,7 +7,7 @@
 #include "detect/alert.h"
 #include "runtime/webhook_sign.h"
 
-enum { MAX_PREFIX_BYTES = 100, SHORTEST_SECRET_BYTES = 6 };
+enum { MAX_PREFIX_BYTES = 100 };
 
 const char *const fw_webhook_format_names[] = { "json", "alertmanager", "slack", "dingtalk", "feishu", "wecom", NULL };
 
@@ -99,23 +99,16 @@ int64_t fw_webhook_resend_sec(const FwWebhook *webhook) {
     return webhook->format == FW_WEBHOOK_ALERTMANAGER ? 60 : 0;
 }
 
-static void blot(char *text, const char *secret) {
-    size_t size = secret ? strlen(secret) : 0;
-    for (char *at = text; size >= SHORTEST_SECRET_BYTES && (at = strstr(at, secret)); at += size)
-        memset(at, '*', size);
-}
-
 /* An error page often repeats the request's path, and for most receivers that is the secret. */
 static char *without_secrets(const FwWebhook *webhook, const char *reply) {
     char *text = fw_strdup(reply);
     const char *host = strstr(webhook->url, "://") + 3;
     FW_AUTO(fw_freep) char *path = fw_strdup(host + strcspn(host, "/?"));
     for (char *rest = path; rest;)
-        blot(text, strsep(&rest, "/?&="));
+        fw_http_blot(text, strsep(&rest, "/?&="));
     for (size_t i = 0; i < webhook->secrets.count; i++)
-        blot(text, webhook->secrets.items[i]);
-    blot(text, webhook->access.token);
-    blot(text, webhook->access.password);
+        fw_http_blot(text, webhook->secrets.items[i]);
+    fw_http_blot(text, webhook->access.password);
     return text;
 }
 
