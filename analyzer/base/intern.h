@@ -24,3 +24,8 @@ void fw_interner_clear(FwInterner *interner);
 uint32_t fw_interner_add(FwInterner *interner, const void *data, size_t size, uint32_t tag);
 /* FW_NONE if absent. */
 uint32_t fw_interner_find(const FwInterner *interner, const void *data, size_t size, uint32_t tag);
+
+/* About how much memory it holds. */
+static inline size_t fw_interner_bytes(const FwInterner *interner) {
+    return interner->arena.bytes + interner->count * sizeof(FwInterned) + interner->n_slots * sizeof(uint64_t);
+}

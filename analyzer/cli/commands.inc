@@ -3,6 +3,8 @@
 /* Report and compare */
 
 /* Read and convert */
+FW_COMMAND(top)
+FW_COMMAND(convert)
 
 /* Alerts */
 

@@ -44,7 +44,7 @@ typedef struct {
 } FwBatchRemark;
 
 typedef struct {
-    FwBatchRemark *items; /* in the order of the list */
+    FwBatchRemark *items;
     size_t count, capacity;
 } FwBatchRemarks;
 

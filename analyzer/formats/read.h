@@ -6,6 +6,8 @@
 #include "base/pattern.h"
 #include "model/profile.h"
 
+#define FW_STANDARD_INPUT "standard input"
+
 /* What a read returns, besides 0 and the negative errno of a failed system call. */
 enum {
     FW_READ_EMPTY = -ENODATA,          /* no bytes, or only blank lines and comments: an idle window looks like this */
@@ -112,7 +114,7 @@ typedef struct {
 /* One event of the whole input as one profile. @info may be NULL.
  * Where samples carry no time, start_ms and end_ms are both the file's time (fw_file_time_ms), or 0 for a pipe. */
 int fw_read(const FwReadInput *input, const FwReadOptions *options, FwProfile **out, FwReadInfo *info, FwError *err);
-/* The same for a path; "-" is standard input. */
+/* The same for a path; "-" is standard input, which messages call FW_STANDARD_INPUT. */
 int fw_read_path(const char *path, const FwReadOptions *options, FwProfile **out, FwReadInfo *info, FwError *err);
 
 typedef struct {

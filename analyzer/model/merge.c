@@ -115,3 +115,31 @@ FwProfile *fw_profile_convert(const FwProfile *from, FwNaming naming) {
     copy->max_nodes = FW_MAX(FW_PROFILE_MAX_NODES, copy->n_nodes);
     return copy;
 }
+
+FwProfile *fw_profile_map_frames(const FwProfile *from, FwFrame (*change)(FwFrame frame)) {
+    FwProfile *to = fw_profile_new(from->naming);
+    to->meta = from->meta;
+    to->max_nodes = FW_MAX(FW_PROFILE_MAX_NODES, from->n_nodes + 1); /* so nothing below can fail */
+    fw_labels_add_all(&to->labels, &from->labels, NULL);
+    FW_AUTO(fw_freep) uint64_t *total = fw_tree_totals(from);
+    FW_AUTO(fw_freep) uint32_t *nodes = FW_NEW(uint32_t, from->n_nodes);
+    FW_AUTO(fw_freep) uint32_t *frames = FW_NEW(uint32_t, fw_profile_n_frames(from)); /* 1 + the frame in @to */
+    fw_profile_add_weight(to, FW_ROOT, from->nodes[FW_ROOT].self);
+    for (uint32_t i = 1; i < from->n_nodes; i++) {
+        const FwNode *node = &from->nodes[i];
+        if (!total[i])
+            continue;
+        if (!frames[node->frame]) {
+            FwFrame frame = change(fw_profile_frame(from, node->frame));
+            frames[node->frame] =
+                1 + fw_profile_add_located_frame(to, frame.name, frame.size, frame.type, frame.location);
+        }
+        nodes[i] = fw_profile_add_child(to, nodes[node->parent], frames[node->frame] - 1);
+        fw_profile_add_weight(to, nodes[i], node->self);
+    }
+    return to;
+}
+
+FwFrame fw_frame_untyped(FwFrame frame) {
+    return (FwFrame){ .name = frame.name, .size = frame.size };
+}

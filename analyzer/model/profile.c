@@ -96,6 +96,13 @@ bool fw_profile_add_weight(FwProfile *profile, uint32_t node, uint64_t weight) {
     return true;
 }
 
+uint64_t fw_profile_take_weight(FwProfile *profile, uint32_t node) {
+    uint64_t weight = profile->nodes[node].self;
+    profile->nodes[node].self = 0;
+    profile->total -= weight;
+    return weight;
+}
+
 bool fw_profile_add_stack(FwProfile *profile, const char *stack, uint64_t weight) {
     uint32_t node = FW_ROOT;
     while (*stack && node != FW_NONE) {

@@ -72,6 +72,8 @@ uint32_t fw_profile_add_located_frame(FwProfile *profile, const char *name, size
 uint32_t fw_profile_add_child(FwProfile *profile, uint32_t parent, uint32_t frame);
 /* Adds to the node's self weight. False, with nothing added, if the total would pass INT64_MAX. */
 bool fw_profile_add_weight(FwProfile *profile, uint32_t node, uint64_t weight);
+/* Removes the node's self weight, and returns it. */
+uint64_t fw_profile_take_weight(FwProfile *profile, uint32_t node);
 /* Adds "root;child;leaf", where names may have type marks. For constructed profiles; false past a limit. */
 bool fw_profile_add_stack(FwProfile *profile, const char *stack, uint64_t weight);
 

@@ -1,0 +1,231 @@
+#include "formats/bare_tree.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "formats/events.h"
+#include "formats/filter.h"
+#include "formats/idle.h"
+
+#include <strings.h>
+
+/* No recording counts this many samples for its average stack, but sums of bytes and nanoseconds are larger. */
+enum { SUM_PER_STACK = 100000 };
+
+typedef struct {
+    const char *event; /* NULL while unknown */
+    char own_name[64];
+    char unit[32]; /* "" while unknown */
+} Kind;
+
+/* The unit of an event's sum, as opposed to its count. */
+static const char *sum_unit(const char *event) {
+    if (fw_text_equal(event, "alloc") || fw_text_equal(event, "nativemem"))
+        return "bytes";
+    return fw_event_is_time(event) || fw_ends_with(event, "lock") ? "ns" : "events";
+}
+
+static bool is_perf_event(const char *name) {
+    static const char *const names[] = {
+        "cycles",   "instructions", "page-faults", "context-switches", "branch-instructions",
+        "branches", "bus-cycles",   "ref-cycles",  "cpu-clock",        "cache-references",
+    };
+    for (size_t i = 0; i < FW_COUNT(names); i++)
+        if (fw_text_equal(name, names[i]))
+            return true;
+    return fw_ends_with(name, "-misses") && !strchr(name, ' ');
+}
+
+/* async-profiler's own titles are the engine's, with the unit after it when the weights are sums. */
+static void read_title(const char *title, Kind *kind) {
+    static const struct {
+        const char *title, *event;
+    } titles[] = {
+        { "CPU profile", "cpu" },
+        { "Wall clock profile", "wall" },
+        { "Allocation profile", "alloc" },
+        { "Lock profile", "lock" },
+        { "Malloc/free profile", "nativemem" },
+        { "Native lock profile", "nativelock" },
+        { "Java method profile", "trace" },
+    };
+    static const struct {
+        const char *suffix, *unit;
+    } units[] = { { " (ns)", "ns" }, { " (bytes)", "bytes" }, { " (calls)", "calls" }, { " (total)", "events" } };
+
+    char name[sizeof(kind->own_name)];
+    snprintf(name, sizeof(name), "%s", title);
+    const char *unit = NULL;
+    for (size_t i = 0; i < FW_COUNT(units) && !unit; i++) {
+        if (fw_ends_with(name, units[i].suffix)) {
+            unit = units[i].unit;
+            name[strlen(name) - strlen(units[i].suffix)] = '\0';
+        }
+    }
+    for (size_t i = 0; i < FW_COUNT(titles); i++)
+        if (strcasecmp(name, titles[i].title) == 0)
+            kind->event = titles[i].event;
+    if (is_perf_event(name)) {
+        memcpy(kind->own_name, name, sizeof(name));
+        kind->event = fw_event_name(kind->own_name);
+        unit = unit ? fw_event_period_unit(name) : NULL;
+    }
+    if (!*kind->unit && (unit || kind->event))
+        snprintf(kind->unit, sizeof(kind->unit), "%s", unit ? unit : "samples");
+}
+
+bool fw_frame_looks_like_class(FwFrame frame) {
+    if (frame.type == FW_FRAME_NATIVE || strpbrk(frame.name, " :(<"))
+        return false;
+    if (fw_ends_with(frame.name, "[]"))
+        return true;
+    /* A hidden class ends in its address; a method has a further name after that. */
+    size_t size = frame.size;
+    const char *lambda = strstr(frame.name, "$$Lambda");
+    if (lambda && !lambda[8 + strspn(lambda + 8, "$./+x0123456789abcdef")])
+        size = (size_t)(lambda - frame.name);
+    const char *dot = memrchr(frame.name, '.', size);
+    return !memchr(frame.name, '/', size) && fw_is_upper(dot ? dot[1] : frame.name[0]);
+}
+
+static bool is_malloc_hook(const char *name) {
+    const char *quote = strchr(name, '`');
+    name = quote ? quote + 1 : name;
+    return fw_text_equal(name, "malloc_hook") || fw_text_equal(name, "calloc_hook") ||
+           fw_text_equal(name, "realloc_hook") || fw_text_equal(name, "posix_memalign_hook") ||
+           fw_text_equal(name, "aligned_alloc_hook");
+}
+
+/* The self weight of the stacks, by how they end. */
+typedef struct {
+    uint64_t classes, surely_classes, arrays, locks, hooks;
+    uint64_t n_stacks;
+} Endings;
+
+static void add_ending(Endings *endings, FwFrame frame, uint64_t weight) {
+    endings->n_stacks++;
+    if (frame.size > 5 && frame.name[frame.size - 1] == 'k' && is_malloc_hook(frame.name))
+        endings->hooks += weight;
+    if (!fw_frame_looks_like_class(frame))
+        return;
+    bool array = fw_ends_with(frame.name, "[]");
+    bool packaged = !fw_is_upper(frame.name[0]) && frame.type != FW_FRAME_UNKNOWN;
+    endings->classes += weight;
+    endings->surely_classes += array || packaged || fw_starts_with(frame.name, "java.") ? weight : 0;
+    endings->arrays += array ? weight : 0;
+    endings->locks +=
+        fw_starts_with(frame.name, "java.util.concurrent.") && fw_ends_with(frame.name, "Sync") ? weight : 0;
+}
+
+static Endings count_endings(const FwProfile *profile) {
+    Endings endings = { 0 };
+    for (uint32_t node = 1; node < profile->n_nodes; node++)
+        if (profile->nodes[node].self)
+            add_ending(&endings, fw_profile_frame(profile, profile->nodes[node].frame), profile->nodes[node].self);
+    return endings;
+}
+
+/* Allocation and lock stacks both end in a class. Any program allocates arrays, and hardly any locks them. */
+static void read_frames(FwReading *reading, const FwProfile *profile, Kind *kind) {
+    Endings endings = count_endings(profile);
+    uint64_t most = profile->total - profile->total / 4;
+    if (profile->total && endings.hooks >= most)
+        kind->event = "nativemem";
+    else if (endings.surely_classes && endings.classes >= most)
+        kind->event = endings.arrays > endings.locks && endings.arrays >= endings.classes / 100 ? "alloc" : "lock";
+    else
+        return;
+
+    const char *told = reading->options.default_event ? reading->options.default_event : reading->options.event;
+    told = told ? fw_event_name(told) : "";
+    bool doubtful = !endings.hooks && !endings.arrays && !endings.locks;
+    if (doubtful && (fw_text_equal(told, "alloc") || fw_text_equal(told, "lock")))
+        kind->event = told;
+    else if (doubtful)
+        fw_reading_note(reading,
+                        "guessed that it is a lock profile, as its stacks end in classes but none is an array");
+
+    if (!*kind->unit && !reading->options.metric && profile->total / endings.n_stacks >= SUM_PER_STACK) {
+        snprintf(kind->unit, sizeof(kind->unit), "%s", sum_unit(kind->event));
+        fw_reading_note(reading, "guessed from their size that its weights are %s; --metric samples overrides that",
+                        kind->unit);
+    }
+}
+
+static int mark_classes(FwReading *reading, FwProfile *profile) {
+    for (uint32_t node = 1, n_nodes = profile->n_nodes; node < n_nodes; node++) {
+        FwFrame frame = fw_profile_frame(profile, profile->nodes[node].frame);
+        if (!profile->nodes[node].self || !fw_frame_looks_like_class(frame))
+            continue;
+        uint32_t leaf = profile->nodes[node].parent;
+        int r = fw_reading_descend(reading, profile, &leaf,
+                                   fw_profile_add_frame(profile, frame.name, frame.size, FW_FRAME_OBJECT));
+        if (r < 0)
+            return r;
+        fw_profile_add_weight(profile, leaf, fw_profile_take_weight(profile, node));
+    }
+    return 0;
+}
+
+/* A metric names the unit of a file that does not show it, and must agree with one that does. */
+static bool settle_unit(const FwReading *reading, Kind *kind) {
+    const char *asked = reading->options.metric;
+    if (fw_metric_is_count(reading))
+        asked = "samples";
+    else if (fw_metric_is(reading, "total"))
+        asked = sum_unit(kind->event);
+    else if (fw_metric_is(reading, "alloc_bytes"))
+        asked = "bytes";
+    if (!*kind->unit) {
+        const char *sum = sum_unit(kind->event);
+        snprintf(kind->unit, sizeof(kind->unit), "%s", asked && strcasecmp(asked, sum) == 0 ? sum : "samples");
+    }
+    return !asked || strcasecmp(asked, kind->unit) == 0;
+}
+
+/* Looks only at the heaviest stack first, which keeps the usual case cheap. */
+static void note_if_wall(FwReading *reading, const FwProfile *profile) {
+    const FwNode *heaviest = &profile->nodes[FW_ROOT];
+    for (uint32_t node = 1; node < profile->n_nodes; node++)
+        if (profile->nodes[node].self > heaviest->self)
+            heaviest = &profile->nodes[node];
+    if (heaviest->frame != FW_NONE && strstr(fw_profile_frame(profile, heaviest->frame).name, "wait") &&
+        fw_idle_weight(profile) > profile->total / 2)
+        fw_reading_note(reading,
+                        "taken as cpu, but most of its stacks are waiting; if it is wall time, say --event wall");
+}
+
+static void settle_event(FwReading *reading, const FwProfile *profile, Kind *kind) {
+    const FwReadOptions *options = &reading->options;
+    read_title(reading->info->title, kind);
+    if (!kind->event)
+        read_frames(reading, profile, kind);
+    if ((reading->info->event_shown = kind->event != NULL))
+        return;
+    const char *told = options->default_event ? options->default_event : options->event;
+    kind->event = told ? fw_event_name(told) : "cpu";
+    if (!told)
+        note_if_wall(reading, profile);
+}
+
+int fw_bare_tree_deliver(FwReading *reading, FwProfile **profile, const char *unit) {
+    Kind kind = { 0 };
+    snprintf(kind.unit, sizeof(kind.unit), "%s", unit ? unit : "");
+    settle_event(reading, *profile, &kind);
+    bool has_metric = settle_unit(reading, &kind);
+    size_t event;
+    int r = fw_events_add(reading, kind.event, kind.own_name, kind.unit, &event);
+    if (r < 0 || !fw_events_wanted(reading, event))
+        return r;
+    if (!has_metric)
+        return fw_metric_missing(reading, event);
+
+    fw_profile_set_event(*profile, kind.event, kind.unit);
+    if ((fw_text_equal(kind.event, "alloc") || fw_text_equal(kind.event, "lock")) &&
+        (r = mark_classes(reading, *profile)) < 0)
+        return r;
+    if ((r = fw_filter_roots(reading, *profile)) < 0)
+        return r;
+    if (fw_text_equal(kind.event, "wall") && !reading->options.keep_idle)
+        fw_idle_remove(*profile);
+    return fw_reading_deliver(reading, profile, event, 0, NULL);
+}

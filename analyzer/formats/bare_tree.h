@@ -1,0 +1,10 @@
+/* formats/bare_tree.h: finishes a profile from a format that holds only a call tree (flame graphs, collapsed text):
+ * works out its event and unit from the title or the frames, applies the filters, and delivers it. */
+#pragma once
+#include "formats/reader.h"
+
+/* Takes *profile. It uses info->title; @unit is what the page states apart from that, or NULL. */
+int fw_bare_tree_deliver(FwReading *reading, FwProfile **profile, const char *unit);
+
+/* Has the frame the form of an allocated or locked class, such as "byte[]" or "java.lang.Object"? */
+bool fw_frame_looks_like_class(FwFrame frame);
