@@ -68,6 +68,11 @@ FW_DEFINE_FREEP(FwAlert, fw_alert_free)
 /* Replaces a string field with a copy of @text, as in fw_alert_set_text(&alert->link, url). */
 void fw_alert_set_text(char **field, const char *text);
 void fw_alert_names_add(FwAlertNames *names, const char *name);
+bool fw_alert_names_have(const FwAlertNames *names, const char *name);
+/* Sets the cause to "KIND:NAME". */
+void fw_alert_set_cause(FwAlert *alert, const char *kind, const char *name);
+/* Derives the id from @source, the cause and the onset, so that a repeat of the same work gives the same id. */
+void fw_alert_set_id(FwAlert *alert, const char *source);
 
 /* The firing event for a watch that has had no profile since @since_ms. Its id follows from
  * @labels, @watch and @since_ms, so build it again and call fw_alert_resolve() to end it. */
@@ -90,6 +95,10 @@ json_t *fw_alert_to_json(const FwAlert *alert);
 /* Checks every field's type and size, so @json may come from anyone. Unknown fields are passed
  * over. Without "cause", one is derived from the function. Fails with -EINVAL. */
 int fw_alert_from_json(const json_t *json, FwAlert **out, FwError *err);
+
+/* As one field of a stored record. @alert may be NULL, and then decodes to NULL. */
+void fw_alert_encode(const FwAlert *alert, FwBuffer *out);
+FwAlert *fw_alert_decode(FwCursor *in);
 
 /* Events in the order they happened. Zeroed is empty. */
 typedef struct {

@@ -7,6 +7,7 @@
 
 #define FW_WINDOW_MAX_FUNCTIONS 256
 #define FW_WINDOW_MAX_GROUPS 192
+#define FW_WINDOW_MAX_NAME 1024 /* a longer name is cut */
 
 typedef enum { FW_COST_FUNCTION, FW_COST_AREA, FW_COST_RULE } FwCostKind;
 
@@ -22,7 +23,7 @@ typedef struct {
     const char *stack;  /* function: nearest callers on its heaviest stack, one to a line, outermost
                          * first; empty for the smallest functions */
     const char *top;    /* area, rule: its heaviest function */
-    const char *advice; /* rule */
+    const char *advice; /* area, rule */
     bool arm;           /* rule: the profile is from ARM, and the rule is on the ARM watch list */
 } FwCost;
 
@@ -36,7 +37,7 @@ typedef struct {
     uint64_t work;    /* less JIT compilation and class loading */
     uint64_t samples; /* behind @total; an estimate when the file has no count */
     FwCost *costs;    /* by rising key; no string is NULL */
-    size_t n_costs;
+    size_t n_costs, capacity;
     FwArena strings;
 } FwWindow;
 
@@ -55,7 +56,21 @@ void fw_window_encode(const FwWindow *window, FwBuffer *out);
 /* Checks everything, so the bytes may come from a process that has gone wrong. -EBADMSG. */
 int fw_window_decode(const void *data, size_t size, FwWindow **out, FwError *err);
 
+/* The kind is in the top two bits, so functions sort first. The same in every release. */
 uint32_t fw_cost_key(FwCostKind kind, const char *name);
+
+static inline FwCostKind fw_key_kind(uint32_t key) {
+    return (FwCostKind)(key >> 30);
+}
+
+/* Whether @function counts for @group, an area or a rule. */
+bool fw_cost_is_in(const FwCost *function, const FwCost *group);
+
+/* For building a window by hand: _new, set the fields, _add each cost, _finish. Strings are copied, and NULL stands
+ * for an empty one. Of two costs with one key, the heavier stays. */
+FwWindow *fw_window_new(const char *event, const char *unit, const char *file, int64_t time_ms);
+void fw_window_add(FwWindow *window, const FwCost *cost);
+void fw_window_finish(FwWindow *window);
 
 /* NULL when the window has no such cost. */
 const FwCost *fw_window_find(const FwWindow *window, uint32_t key);

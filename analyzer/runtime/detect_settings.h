@@ -3,6 +3,7 @@
 #pragma once
 #include <stddef.h>
 
+#include "analysis/catalogue.h"
 #include "detect/settings.h"
 #include "runtime/settings.h"
 
@@ -10,6 +11,9 @@ extern const FwSettingKey fw_detect_keys[];
 extern const FwSettingKey fw_threshold_keys[];
 int fw_detect_check(void *section, FwError *err);
 int fw_threshold_check(void *section, FwError *err);
+
+/* A threshold on a misspelt rule or area would never fire. Call this once the catalogue is loaded. -EINVAL. */
+int fw_thresholds_check_names(const FwDetectSettings *settings, const FwCatalogue *catalogue, FwError *err);
 
 /* The two rows of a schema whose struct has an FwDetectSettings at offset @at. */
 #define FW_DETECT_SECTIONS(at)                                                                                         \

@@ -1,0 +1,308 @@
+/* flamewatch replay: runs the agent's detector over saved profiles. */
+#include "cli/command.h"
+#include "cli/replay_reel.h"
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "detect/explain.h"
+#include "detect/labels.h"
+#include "runtime/detect_settings.h"
+
+enum { SHOWN_RELATED = 5, SHOWN_CALLERS = 3 };
+
+/* The agent's own sections are passed over, so that its file can be given as it is. */
+static const FwSettingSection schema[] = {
+    FW_DETECT_SECTIONS(0),
+    { .name = "agent", .foreign = true },
+    { .name = "collector", .foreign = true },
+    { .name = "report", .foreign = true },
+    { .name = "watch", .foreign = true },
+    { .name = "webhook", .foreign = true },
+    { .name = "worker", .foreign = true },
+    { 0 },
+};
+
+typedef struct {
+    const FwArgs *args;
+    FwDetectSettings settings;
+    FwCatalogue *catalogue;
+    FwReelOptions options;
+    FwReel reel;
+    FwCostKind subject_kind; /* of --explain */
+    char *subject;
+    size_t uses[FW_WINDOW_LATE + 1], n_alerts;
+} Replay;
+
+static void clear_replay(Replay *replay) {
+    fw_settings_clear(schema, &replay->settings);
+    fw_catalogue_free(replay->catalogue);
+    fw_reel_clear(&replay->reel);
+    free(replay->subject);
+}
+
+static int load_settings(Replay *replay, FwError *err) {
+    const char *path = fw_args_get(replay->args, "config", NULL);
+    const char *sensitivity = fw_args_get(replay->args, "sensitivity", NULL);
+    fw_settings_defaults(schema, &replay->settings);
+    int r = path ? fw_settings_load(schema, &replay->settings, path, err) : 0;
+    if (r < 0)
+        return r;
+    r = sensitivity ? fw_settings_set(schema, &replay->settings, "detect", NULL, "sensitivity", sensitivity, err) : 0;
+    if (r < 0)
+        return fw_error_prefix(err, r, "--sensitivity: ");
+    return fw_settings_finish(schema, &replay->settings, err);
+}
+
+static int load_options(Replay *replay, FwError *err) {
+    const FwArgs *args = replay->args;
+    const char *arch = fw_args_get(args, "arch", NULL);
+    replay->options.analysis = (FwAnalysisOptions){ .arch = arch ? fw_arch_parse(arch) : 0, .never_assume = true };
+    if (arch && replay->options.analysis.arch == FW_ARCH_UNKNOWN)
+        return fw_error_set(err, -EINVAL, "--arch must be aarch64, arm or x86, not '%s'", arch);
+
+    int64_t window_ns = FW_MINUTE_MS * 1000000;
+    int r = fw_args_duration(args, "window", &window_ns, err);
+    if (r < 0)
+        return r;
+    replay->options.window_ms = window_ns / 1000000;
+    if (replay->options.window_ms < FW_SECOND_MS)
+        return fw_error_set(err, -EINVAL, "--window must be at least 1s");
+
+    FW_AUTO(fw_freep) const char **files = FW_NEW(const char *, args->n_given + 1);
+    FwCatalogueOptions catalogue = { .files = files };
+    for (size_t at = 0; (files[catalogue.n_files] = fw_args_next(args, "rules", &at));)
+        catalogue.n_files++;
+    r = fw_catalogue_new(&catalogue, &replay->catalogue, err);
+    replay->options.catalogue = replay->catalogue;
+    return r < 0 ? r : fw_thresholds_check_names(&replay->settings, replay->catalogue, err);
+}
+
+/* An exact name, else the one containing the text that is heaviest in any window. */
+static bool find_subject(Replay *replay, const char *text) {
+    double best = 0;
+    for (size_t i = 0; i < replay->reel.count; i++) {
+        FW_AUTO(fw_window_freep) FwWindow *window = fw_reel_window(&replay->reel, i);
+        for (size_t c = 0; c < window->n_costs; c++) {
+            const FwCost *cost = &window->costs[c];
+            double fit = (double)cost->weight / (double)window->total;
+            fit = fw_text_equal(cost->name, text) ? 2 : strcasestr(cost->name, text) ? fit : 0;
+            if (fit <= best)
+                continue;
+            best = fit;
+            free(replay->subject);
+            replay->subject = fw_strdup(cost->name);
+            replay->subject_kind = cost->kind;
+        }
+    }
+    return replay->subject != NULL;
+}
+
+static void print_line(const char *label, const char *text) {
+    if (!*text)
+        return;
+    FW_AUTO(fw_buffer_clear) FwBuffer safe = { 0 };
+    fw_escape_terminal(&safe, text);
+    printf("    %-9s %s\n", label, safe.data);
+}
+
+static void print_names(const char *label, char *const *names, size_t count, size_t limit) {
+    for (size_t i = 0; i < count && i < limit; i++)
+        print_line(i ? "" : label, names[i]);
+    if (count > limit)
+        printf("    %-9s and %zu more\n", "", count - limit);
+}
+
+static void print_event(const FwAlert *alert) {
+    char time[FW_TIME_SIZE];
+    FW_AUTO(fw_freep) char *title = fw_alert_title(alert);
+    printf("%s  %s  %s\n", fw_time_format(alert->time_ms, time),
+           alert->state == FW_ALERT_FIRING ? "FIRING" : "resolved", title);
+    if (alert->state != FW_ALERT_FIRING)
+        return;
+    print_line("function", alert->function);
+    for (size_t i = 1; i <= SHOWN_CALLERS && i < alert->stack.count; i++)
+        print_line(i == 1 ? "called by" : "", alert->stack.items[alert->stack.count - 1 - i]);
+    print_names("related", alert->related.items, alert->related.count, SHOWN_RELATED);
+    print_line("area", alert->area);
+    print_line("severity", fw_alert_severity_names[alert->severity]);
+    if (alert->cores > 0)
+        printf("    %-9s %.2f cores\n", "cost", alert->cores);
+    print_line("since", fw_time_format(alert->since_ms, time));
+    print_names("rules", alert->rules.items, alert->rules.count, SHOWN_RELATED);
+    print_line("advice", alert->advice);
+    print_line("evidence", alert->file);
+}
+
+static const char *verdict_of(FwWindowUse use, const FwExplanation *why) {
+    static const char *const unjudged[] = {
+        [FW_WINDOW_LEARNT] = "learning",
+        [FW_WINDOW_THIN] = "passed over: thin or idle",
+        [FW_WINDOW_COLD] = "passed over: the JVM is starting",
+        [FW_WINDOW_LATE] = "passed over: late",
+    };
+    return use == FW_WINDOW_JUDGED ? why->verdict : unjudged[use];
+}
+
+static void print_heading(const Replay *replay, const FwExplanation *why) {
+    static const char *const kinds[] = { "Function", "Area", "Rule" };
+    FW_AUTO(fw_buffer_clear) FwBuffer name = { 0 };
+    fw_escape_terminal(&name, replay->subject);
+    printf("%s %s\n"
+           "Shares leave out JIT compilation and class loading. A hit (*) is a window clearly above what its mix of\n"
+           "stages used to cost. An alert needs the hits shown, a lasting rise of %.1f%% and a ratio of %.2f.\n\n"
+           "%-22s %7s %8s   %4s %6s %6s  %s\n",
+           kinds[replay->subject_kind], fw_buffer_text(&name), 100 * why->rise_needed, why->ratio_needed, "time",
+           "seen", "expected", "hits", "rise", "ratio", "verdict");
+}
+
+static void print_explanation(const FwWindow *window, FwWindowUse use, const FwExplanation *why) {
+    char time[FW_TIME_SIZE], ratio[FW_NUMBER_SIZE];
+    printf("%-22s %6.1f%% ", fw_time_format(window->time_ms - window->time_ms % FW_SECOND_MS, time), 100 * why->seen);
+    if (use != FW_WINDOW_JUDGED) {
+        printf("%29s  %s\n", "", verdict_of(use, why));
+        return;
+    }
+    snprintf(ratio, sizeof(ratio), why->ratio < 0 ? "-" : "%.2f", FW_MIN(why->ratio, 999));
+    printf("%7.1f%% %c %2d/%d %5.1f%% %6s  %s\n", 100 * why->expected, why->hit ? '*' : ' ', why->hits,
+           why->hits_needed, 100 * why->rise, ratio, why->verdict);
+}
+
+static json_t *explanation_to_json(const Replay *replay, const FwWindow *window, FwWindowUse use,
+                                   const FwExplanation *why) {
+    json_t *json =
+        json_pack("{s:i,s:o,s:o,s:o,s:b,s:s,s:o}", "schema", FW_JSON_SCHEMA, "explain", fw_json_text(replay->subject),
+                  "time", fw_json_time(window->time_ms), "file", fw_json_text(window->file), "judged",
+                  use == FW_WINDOW_JUDGED, "verdict", verdict_of(use, why), "seen", fw_json_number(why->seen));
+    if (use != FW_WINDOW_JUDGED)
+        return json;
+    FW_AUTO(json_decrefp)
+    json_t *figures =
+        json_pack("{s:o,s:b,s:i,s:i,s:o,s:o,s:o,s:o}", "expected", fw_json_number(why->expected), "hit", why->hit,
+                  "hits", why->hits, "hits_needed", why->hits_needed, "rise", fw_json_number(why->rise), "rise_needed",
+                  fw_json_number(why->rise_needed), "ratio", why->ratio < 0 ? json_null() : fw_json_number(why->ratio),
+                  "ratio_needed", fw_json_number(why->ratio_needed));
+    json_object_update(json, figures);
+    return json;
+}
+
+static void explain(const Replay *replay, const FwDetector *detector, const FwWindow *window, FwWindowUse use,
+                    bool first) {
+    FwExplanation why = fw_detector_explain(detector, replay->subject_kind, replay->subject);
+    if (use != FW_WINDOW_JUDGED) {
+        const FwCost *cost = fw_window_find(window, fw_cost_key(replay->subject_kind, replay->subject));
+        why.seen = cost && window->work ? (double)cost->work / (double)window->work : 0;
+    }
+    if (fw_args_has(replay->args, "json")) {
+        FW_AUTO(json_decrefp) json_t *json = explanation_to_json(replay, window, use, &why);
+        fw_json_print(stdout, json);
+        return;
+    }
+    if (first)
+        print_heading(replay, &why);
+    print_explanation(window, use, &why);
+}
+
+static void report_events(Replay *replay, const FwAlertList *events) {
+    for (size_t i = 0; i < events->count; i++) {
+        replay->n_alerts += events->items[i]->state == FW_ALERT_FIRING;
+        FW_AUTO(json_decrefp) json_t *json = fw_alert_to_json(events->items[i]);
+        if (fw_args_has(replay->args, "json"))
+            fw_json_print(stdout, json);
+        else
+            print_event(events->items[i]);
+    }
+}
+
+static void sum_up(const Replay *replay, const FwDetector *detector) {
+    const size_t *uses = replay->uses;
+    fflush(stdout);
+    fw_args_note(
+        replay->args, "%zu alert%s in %zu window%s: %zu learnt from, %zu judged, %zu thin, %zu of a JVM starting",
+        replay->n_alerts, replay->n_alerts == 1 ? "" : "s", replay->reel.count, replay->reel.count == 1 ? "" : "s",
+        uses[FW_WINDOW_LEARNT], uses[FW_WINDOW_JUDGED], uses[FW_WINDOW_THIN], uses[FW_WINDOW_COLD]);
+    FwDetectorStatus status = fw_detector_status(detector);
+    if (!uses[FW_WINDOW_JUDGED])
+        fw_args_note(replay->args,
+                     "nothing was judged: learning takes %u windows (learn_windows) of at least %lld samples "
+                     "(min_samples), and got to %u",
+                     status.to_learn, (long long)replay->settings.min_samples, status.learnt);
+}
+
+static void play(Replay *replay) {
+    FW_AUTO(fw_detector_freep) FwDetector *detector = fw_detector_new(&replay->settings, "replay");
+    FW_AUTO(fw_freep) char *job = NULL;
+    bool mixed = false;
+    for (size_t i = 0; i < replay->reel.count; i++) {
+        FW_AUTO(fw_window_freep) FwWindow *window = fw_reel_window(&replay->reel, i);
+        FW_AUTO(fw_labels_clear) FwLabels labels = { 0 };
+        fw_labels_from_path(&labels, NULL, 0, window->file);
+        const char *own_job = fw_labels_get(&labels, "job");
+        mixed |= job && own_job && !fw_text_equal(job, own_job);
+        job = job ? job : fw_strdup(own_job);
+
+        FW_AUTO(fw_alert_list_clear) FwAlertList events = { 0 };
+        FwWindowUse use = fw_detector_step(detector, window, &labels, window->time_ms, &events);
+        replay->uses[use]++;
+        if (replay->subject)
+            explain(replay, detector, window, use, i == 0);
+        report_events(replay, &events);
+    }
+    sum_up(replay, detector);
+    if (mixed)
+        fw_args_note(replay->args,
+                     "the files name several jobs, and were taken as one series: replay one job at a time");
+}
+
+static int run(const FwArgs *args) {
+    FW_AUTO(clear_replay) Replay replay = { .args = args };
+    FW_AUTO(fw_input_clear) FwInput input = { 0 };
+    int status = fw_input_parse(&input, args);
+    if (status != FW_EXIT_OK)
+        return status;
+    FwError err;
+    if (load_settings(&replay, &err) < 0 || load_options(&replay, &err) < 0)
+        return fw_args_misuse(args, "%s", err.message);
+    status = fw_reel_read(&replay.reel, &input, &replay.options);
+    if (status != FW_EXIT_OK)
+        return status;
+
+    const char *subject = fw_args_get(args, "explain", NULL);
+    if (subject && !find_subject(&replay, subject))
+        return fw_args_fail(args,
+                            "no function with self time, area or rule has '%s' in its name; `flamewatch top` lists the "
+                            "functions",
+                            subject);
+    play(&replay);
+    return FW_EXIT_OK;
+}
+
+static const FwOption options[] = {
+    { "arch", "ARCH", "aarch64, arm or x86: where the profiles are from. Default: what their frames show." },
+    { "config", "FILE", "Take [detect] and [threshold NAME] from this file, such as the agent's." },
+    { "sensitivity", "LEVEL", "low, normal or high, in place of the setting." },
+    { "rules", "FILE", "Lay this file of rules over the built-in ones. May be repeated." },
+    { "window", "TIME", "Cut recordings whose samples carry times, such as JFR, into windows this long. Default: 1m." },
+    { "explain", "FUNCTION",
+      "Show window by window why this function, area or rule did or did not fire. Part of a name is enough." },
+    { "json", NULL, "Print each alert event as one line of JSON." },
+    { 0 },
+};
+
+const FwCommand fw_command_replay = {
+    .name = "replay",
+    .usage = {
+        .program = "flamewatch replay",
+        .operands = "PATH...",
+        .summary = "Show the alerts that the agent would raise on saved profiles",
+        .description = "The profiles are one series, taken in order of time, with no baseline: the first 45 windows are\n"
+                       "for learning. The exit status is 0 whether or not there are alerts.",
+        .options = { options, fw_input_options },
+        .examples = "flamewatch replay /var/spool/flamewatch/orders_etl@*\n"
+                    "flamewatch replay profiles/ --config /etc/flamewatch/agent.conf --json\n"
+                    "flamewatch replay profiles/ --explain GeoHash.encodeCell",
+    },
+    .run = run,
+};

@@ -1,0 +1,303 @@
+/* A window's way through the detector: placed in time, screened, compared with the memory, and remembered. */
+#include "detect/series.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/time.h"
+
+#define LONG_WINDOW_MS (9 * FW_MINUTE_MS)
+#define SLOW_REACH_MS (7 * FW_DAY_MS) /* the slow lane compares with what is at least this old, once there is such */
+#define COLD_SHARE 0.6                /* of a window, spent on compiling and loading classes */
+#define IDLE_FACTOR 20.0              /* a window with this many times less work than usual is an idle executor's */
+#define SPIKE_SHARE 0.10
+#define USEFUL_WEIGHT 0.02
+
+enum { LONG_LEARNING_STEPS = 12 };
+
+FwDetector *fw_detector_new(const FwDetectSettings *settings, const char *series) {
+    FwDetector *detector = FW_NEW(FwDetector, 1);
+    detector->settings = settings;
+    detector->series = fw_strdup(series);
+    if (settings->ignore)
+        fw_pattern_new(settings->ignore, &detector->ignore, NULL); /* The settings have checked it. */
+    return detector;
+}
+
+void fw_detector_free(FwDetector *detector) {
+    if (!detector)
+        return;
+    fw_memory_clear(&detector->memory);
+    for (size_t lane = 0; lane < FW_LANES; lane++)
+        fw_evidence_clear(&detector->evidence[lane]);
+    for (size_t i = 0; i < FW_MAX_CAUSES; i++)
+        fw_cause_clear(&detector->causes[i]);
+    fw_gauges_clear(&detector->gauges);
+    fw_pattern_free(detector->ignore);
+    free(detector->series);
+    free(detector->file);
+    free(detector);
+}
+
+bool fw_detector_ignores(const FwDetector *detector, const char *name) {
+    return detector->ignore && name && fw_pattern_matches(detector->ignore, name, strlen(name));
+}
+
+FwBar fw_detector_bar(const FwDetector *detector, FwLane lane) {
+    /* An untouched function drifts by up to 1.45 times on a busy host, and a blip of two windows can touch three
+     * steps, or four when executors are out of phase. Hence the normal row. */
+    static const FwBar bars[] = {
+        [FW_SENSITIVITY_LOW] = { .min_rise = 0.03, .ratio = 1.8, .hits = 7, .horizon = FW_EVIDENCE_STEPS },
+        [FW_SENSITIVITY_NORMAL] = { .min_rise = 0.01, .ratio = 1.5, .hits = 5, .horizon = FW_EVIDENCE_STEPS },
+        [FW_SENSITIVITY_HIGH] = { .min_rise = 0.005, .ratio = 1.35, .hits = 4, .horizon = FW_EVIDENCE_STEPS },
+    };
+    FwBar bar = bars[detector->settings->sensitivity];
+    if (detector->settings->min_rise > 0)
+        bar.min_rise = detector->settings->min_rise;
+    if (lane == FW_LANE_SLOW) {
+        bar.hits += 3; /* It has more steps in which to be wrong, and no need to be quick. */
+    } else if (detector->cadence.span_ms >= LONG_WINDOW_MS) {
+        /* Five of these take hours, and each has averaged out many stages. */
+        bar.hits = FW_MAX(bar.hits - 2, 3) + (detector->cadence.last_step_windows > 1);
+        bar.horizon = FW_EVIDENCE_STEPS / 2;
+    }
+    return bar;
+}
+
+static double work_samples(const FwWindow *window) {
+    return window->total ? (double)window->work / (double)window->total * (double)window->samples : 0;
+}
+
+static void restart_learning(FwDetector *detector) {
+    detector->judging = false;
+    detector->learnt = detector->learnt_warm = 0;
+    for (size_t lane = 0; lane < FW_LANES; lane++)
+        fw_evidence_forget_all(&detector->evidence[lane]);
+}
+
+/* An idle executor still takes samples, all in heartbeats and timers, whose shares then look like a change. */
+static bool is_idle(FwDetector *detector, const FwWindow *window, bool begins_step) {
+    int64_t span_ms = detector->cadence.span_ms;
+    if (span_ms && detector->busy_span_ms)
+        detector->busy *= (float)span_ms / (float)detector->busy_span_ms;
+    detector->busy_span_ms = detector->cadence.n_gaps >= FW_CADENCE_GAPS ? span_ms : 0;
+
+    float work = (float)work_samples(window);
+    if (work * IDLE_FACTOR < detector->busy) {
+        /* So that a lasting change of interval is learnt, in about two weeks of minutes. */
+        detector->busy *= begins_step ? 0.9998F : 1;
+        return true;
+    }
+    if (work > detector->busy * IDLE_FACTOR && detector->busy > 0 && !fw_detector_status(detector).firing)
+        restart_learning(detector); /* All that was learnt so far was idling. */
+    detector->busy += (work - detector->busy) / (detector->learnt_warm ? 16 : 1);
+    return false;
+}
+
+static void count_learnt(FwDetector *detector, bool warm) {
+    int64_t step = detector->cadence.step, wanted = detector->settings->learn_windows;
+    detector->learnt += detector->learnt_step != step;
+    detector->learnt_step = step;
+    if (warm) {
+        detector->learnt_warm += detector->warm_step != step;
+        detector->warm_step = step;
+    }
+    /* Long windows need not be many, once they have covered every hour of the day. */
+    bool saw_a_day =
+        detector->learnt_warm >= LONG_LEARNING_STEPS && detector->learnt * detector->cadence.span_ms >= FW_DAY_MS;
+    detector->judging |= saw_a_day || (detector->learnt >= wanted && 2 * detector->learnt_warm >= wanted);
+}
+
+static void weigh(FwDetector *detector, FwLane lane, int64_t step, const FwWindow *window, const FwRow *row) {
+    int64_t age_ms = detector->cadence.clock_ms;
+    int64_t born_by_ms = lane == FW_LANE_SLOW ? FW_MAX(age_ms / 8, age_ms - SLOW_REACH_MS) : INT64_MAX;
+    FwRow *rows[FW_MEMORY_ROWS];
+    size_t n_rows = fw_memory_select(&detector->memory, step, born_by_ms, rows);
+    if (!n_rows)
+        return;
+    FW_AUTO(fw_blend_clear) FwBlend blend = { 0 };
+    fw_blend_init(&blend, row, work_samples(window), rows, n_rows);
+    fw_evidence_add(&detector->evidence[lane], step, window, &blend, fw_detector_bar(detector, lane));
+
+    /* To the day, so that a window seldom means saving old rows again. */
+    for (size_t i = 0; i < n_rows; i++) {
+        if (blend.weights[i] >= USEFUL_WEIGHT && age_ms - rows[i]->used_ms > FW_DAY_MS) {
+            rows[i]->used_ms = age_ms;
+            fw_memory_touch(&detector->memory, rows[i]);
+        }
+    }
+}
+
+/* The function that is far above expectation in this step, if there is one. */
+static uint32_t find_spike(const FwDetector *detector) {
+    FwView view = fw_evidence_view(&detector->evidence[FW_LANE_FAST], fw_detector_bar(detector, FW_LANE_FAST));
+    if (!view.count)
+        return 0;
+    const FwStep *now = view.steps[view.count - 1];
+    uint32_t spike = 0;
+    double largest = SPIKE_SHARE * now->work;
+    for (size_t i = 0; i < now->n_readings && fw_key_kind(now->readings[i].key) == FW_COST_FUNCTION; i++) {
+        const FwReading *reading = &now->readings[i];
+        if (reading->seen - reading->expected > largest && reading->seen > 3 * reading->expected) {
+            largest = reading->seen - reading->expected;
+            spike = reading->key;
+        }
+    }
+    return spike;
+}
+
+static void judge(FwDetector *detector, const FwTurn *turn) {
+    int64_t step = detector->cadence.step;
+    weigh(detector, FW_LANE_FAST, step, turn->window, turn->row);
+    fw_causes_judge(detector, FW_LANE_FAST, turn);
+    if (step % FW_SLOW_STRIDE == 0) {
+        weigh(detector, FW_LANE_SLOW, step, turn->window, turn->row);
+        fw_causes_judge(detector, FW_LANE_SLOW, turn);
+    }
+    fw_causes_age(detector, turn->events);
+}
+
+static bool is_thin(const FwDetector *detector, const FwWindow *window) {
+    return !window->total || window->samples < (uint64_t)FW_MAX(detector->settings->min_samples, 1);
+}
+
+static bool is_cold(const FwWindow *window) {
+    return (double)window->work < (1 - COLD_SHARE) * (double)window->total;
+}
+
+/* A window that comes after its step still counts as evidence, for the next verdict. */
+static FwWindowUse take_behind(FwDetector *detector, const FwWindow *window) {
+    int64_t step = fw_evidence_step_at(&detector->evidence[FW_LANE_FAST], window->time_ms, detector->cadence.span_ms);
+    if (!step || is_thin(detector, window) || is_cold(window) || work_samples(window) * IDLE_FACTOR < detector->busy)
+        return FW_WINDOW_LATE;
+    FW_AUTO(fw_row_clear) FwRow row = { 0 };
+    fw_row_init(&row, window);
+    weigh(detector, FW_LANE_FAST, step, window, &row);
+    return FW_WINDOW_JUDGED;
+}
+
+static FwWindowUse take_busy(FwDetector *detector, const FwWindow *window, const FwLabels *labels,
+                             FwAlertList *events) {
+    const FwCadence *cadence = &detector->cadence;
+    bool begins_step = detector->warm_step != cadence->step;
+    if (begins_step) {
+        fw_memory_age(&detector->memory, cadence->step, cadence->clock_ms);
+        FwRow *rows[FW_MEMORY_ROWS];
+        if (detector->judging && !fw_memory_select(&detector->memory, cadence->step, INT64_MAX, rows))
+            restart_learning(detector);
+    }
+    FW_AUTO(fw_row_clear) FwRow row = { 0 };
+    fw_row_init(&row, window);
+    row.step = cadence->step;
+    row.born_ms = row.used_ms = cadence->clock_ms;
+    row.settled = !events || !detector->judging;
+    if (!row.settled) {
+        judge(detector, &(FwTurn){ window, &row, labels, begins_step, events });
+        row.spike = find_spike(detector);
+    }
+    FwWindowUse use = row.settled ? FW_WINDOW_LEARNT : FW_WINDOW_JUDGED;
+    fw_causes_mark(detector, &row);
+    fw_memory_add(&detector->memory, &row);
+    count_learnt(detector, true);
+    return use;
+}
+
+static void end_all(FwDetector *detector, int64_t time_ms, FwAlertList *events) {
+    fw_causes_end(detector, time_ms, events);
+    fw_gauges_resolve(&detector->gauges, NULL, FW_ALERT_ENDED, time_ms, events);
+}
+
+/* Events name the series' latest profile, whenever their alert began. */
+static void name_latest_file(const FwDetector *detector, FwAlertList *events, size_t from) {
+    for (size_t i = from; i < events->count; i++)
+        fw_alert_set_text(&events->items[i]->file, detector->file);
+}
+
+static int64_t ended_after_ms(const FwDetector *detector) {
+    return detector->settings->ended_after_sec * FW_SECOND_MS;
+}
+
+/* With no @events, the window is a seed. */
+static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
+                        FwAlertList *events) {
+    FwCadence *cadence = &detector->cadence;
+    int64_t step = cadence->step, end_ms = cadence->latest_ms + fw_cadence_patience(cadence, ended_after_ms(detector));
+    FwCadenceOrder order = fw_cadence_place(cadence, window, FW_MAX(now_ms, 0), ended_after_ms(detector));
+    detector->changed = true;
+    if (order == FW_CADENCE_STRAY || order == FW_CADENCE_BEHIND)
+        return order == FW_CADENCE_BEHIND && events ? take_behind(detector, window) : FW_WINDOW_LATE;
+    if (order == FW_CADENCE_RESUMED && events) {
+        size_t from = events->count;
+        end_all(detector, end_ms, events);
+        name_latest_file(detector, events, from);
+    }
+    free(detector->file);
+    detector->file = fw_strdup(window->file);
+
+    if (is_thin(detector, window) || (!is_cold(window) && is_idle(detector, window, cadence->step != step)))
+        return FW_WINDOW_THIN;
+    size_t from = events ? events->count : 0;
+    FwWindowUse use = FW_WINDOW_COLD;
+    if (is_cold(window))
+        count_learnt(detector, false);
+    else
+        use = take_busy(detector, window, labels, events);
+    if (events) {
+        fw_gauges_step(&detector->gauges, detector->settings, detector->series, cadence, window, labels, events);
+        name_latest_file(detector, events, from);
+    }
+    return use;
+}
+
+FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
+                             FwAlertList *events) {
+    return take(detector, window, labels, now_ms, events);
+}
+
+FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64_t now_ms) {
+    return take(detector, window, NULL, now_ms, NULL);
+}
+
+int64_t fw_detector_deadline(const FwDetector *detector) {
+    if (!fw_detector_status(detector).firing)
+        return 0;
+    return detector->cadence.arrived_ms + fw_cadence_patience(&detector->cadence, ended_after_ms(detector));
+}
+
+void fw_detector_end(FwDetector *detector, FwAlertList *events) {
+    size_t from = events->count;
+    end_all(detector, detector->cadence.latest_ms, events);
+    name_latest_file(detector, events, from);
+}
+
+void fw_detector_tick(FwDetector *detector, int64_t now_ms, FwAlertList *events) {
+    int64_t deadline_ms = fw_detector_deadline(detector);
+    if (!deadline_ms || now_ms < deadline_ms)
+        return;
+    size_t from = events->count;
+    end_all(detector, detector->cadence.latest_ms + (deadline_ms - detector->cadence.arrived_ms), events);
+    name_latest_file(detector, events, from);
+}
+
+bool fw_detector_accept(FwDetector *detector, const char *id, FwAlertList *events) {
+    size_t from = events->count;
+    bool found = fw_causes_accept(detector, id, events) ||
+                 fw_gauges_resolve(&detector->gauges, id, FW_ALERT_ACCEPTED, detector->cadence.latest_ms, events);
+    name_latest_file(detector, events, from);
+    return found;
+}
+
+FwDetectorStatus fw_detector_status(const FwDetector *detector) {
+    FwDetectorStatus status = {
+        .learning = !detector->judging,
+        .learnt = (uint32_t)FW_MIN(detector->learnt, detector->settings->learn_windows),
+        .to_learn = (uint32_t)detector->settings->learn_windows,
+        .firing = fw_gauges_firing(&detector->gauges),
+        .window_ms = detector->cadence.span_ms,
+        .latest_ms = detector->cadence.latest_ms,
+    };
+    for (size_t i = 0; i < FW_MAX_CAUSES; i++)
+        status.firing += detector->causes[i].state == FW_CAUSE_FIRING;
+    for (size_t i = 0; i < FW_MEMORY_ROWS; i++)
+        status.remembered += detector->memory.rows[i].shares != NULL;
+    return status;
+}

@@ -1,0 +1,60 @@
+#include "detect/explain.h"
+
+#include "detect/series.h"
+
+static const char *verdict_of_cause(const FwCause *cause) {
+    switch (cause ? cause->state : FW_CAUSE_FREE) {
+    case FW_CAUSE_FIRING:
+        if (cause->calm)
+            return "firing, and recovering";
+        return cause->lane == FW_LANE_SLOW ? "firing: a slow rise over the series' early windows" : "firing";
+    case FW_CAUSE_RETURNED:
+        return "quiet: it has come and gone before";
+    case FW_CAUSE_SETTLING:
+        return "quiet: accepted as normal";
+    default:
+        return NULL;
+    }
+}
+
+static const char *verdict_of(const FwDetector *detector, const FwView *view, const FwTally *tally, const char *name) {
+    const char *verdict = verdict_of_cause(fw_causes_owner(detector, tally->key));
+    if (verdict)
+        return verdict;
+    if (fw_detector_ignores(detector, name))
+        return "quiet: it matches the setting \"ignore\"";
+    if (!tally->hits)
+        return "as expected";
+    if (tally->hits < view->bar.hits)
+        return "quiet: too few hits";
+    if (tally->lasting < fw_bar_min_rise(view->bar, tally->key) * tally->work)
+        return "quiet: the rise is too small";
+    if (!fw_tally_passes(tally, view->bar))
+        return "quiet: the ratio is too low";
+    int onset = fw_view_onset(view, tally->key);
+    FwTally since = fw_view_tally(view, tally->key, onset);
+    if (fw_key_kind(tally->key) != FW_COST_FUNCTION)
+        return "quiet: its functions are judged in its place";
+    if (fw_view_only_moved(view, &since, onset))
+        return "quiet: the cost only moved from its caller or callee";
+    return "waiting for a window that shows its group's leader";
+}
+
+FwExplanation fw_detector_explain(const FwDetector *detector, FwCostKind kind, const char *name) {
+    FwView view = fw_evidence_view(&detector->evidence[FW_LANE_FAST], fw_detector_bar(detector, FW_LANE_FAST));
+    uint32_t key = fw_cost_key(kind, name);
+    FwTally all = fw_view_tally(&view, key, 0), now = fw_view_tally(&view, key, FW_MAX(view.count - 1, 0));
+    return (FwExplanation){
+        .seen = now.work > 0 ? now.seen / now.work : 0,
+        .expected = now.work > 0 ? now.expected / now.work : 0,
+        .hit = now.hit_now,
+        .hits = all.hits,
+        .hits_needed = view.bar.hits,
+        .steps = view.count,
+        .rise = all.work > 0 ? FW_MAX(all.lasting, 0) / all.work : 0,
+        .rise_needed = fw_bar_min_rise(view.bar, key),
+        .ratio = all.expected >= 1 ? all.seen / all.expected : -1,
+        .ratio_needed = view.bar.ratio,
+        .verdict = verdict_of(detector, &view, &all, name),
+    };
+}

@@ -1,0 +1,173 @@
+/* The detector's state as numbered records. Each begins with its version, so that they can be migrated one by one. */
+#include "detect/series.h"
+
+#include "detect/wire.h"
+
+enum { VERSION = 1 };
+
+/* The first number of each kind. They are stored: never change one. */
+enum { HEAD = 0, CAUSES = 32, GAUGES = 64, STEPS = 128, ROWS = 256 };
+
+static const size_t head_numbers[] = {
+    offsetof(FwDetector, learnt),    offsetof(FwDetector, learnt_warm), offsetof(FwDetector, learnt_step),
+    offsetof(FwDetector, warm_step), offsetof(FwDetector, episode),     offsetof(FwDetector, busy_span_ms),
+};
+
+static const size_t cause_numbers[] = {
+    offsetof(FwCause, onset_step), offsetof(FwCause, opened_step), offsetof(FwCause, shown_step),
+    offsetof(FwCause, opened_ms),  offsetof(FwCause, calm),        offsetof(FwCause, stay),
+    offsetof(FwCause, returns),
+};
+
+static bool *head_changed(FwDetector *detector, size_t index) {
+    (void)index;
+    return &detector->changed;
+}
+
+static bool encode_head(const FwDetector *detector, size_t index, FwBuffer *out) {
+    (void)index;
+    fw_cadence_encode(&detector->cadence, out);
+    fw_wire_add_times(out, detector, head_numbers, FW_COUNT(head_numbers));
+    fw_wire_add_amount(out, detector->busy);
+    fw_buffer_add_varint(out, detector->judging);
+    fw_wire_add_text(out, detector->file);
+    return true;
+}
+
+static void decode_head(FwDetector *detector, size_t index, FwCursor *in) {
+    (void)index;
+    fw_cadence_decode(&detector->cadence, in);
+    fw_wire_times(in, detector, head_numbers, FW_COUNT(head_numbers));
+    detector->busy = fw_wire_amount(in);
+    detector->judging = fw_wire_flag(in);
+    free(detector->file);
+    detector->file = fw_wire_text(in);
+}
+
+static bool *cause_changed(FwDetector *detector, size_t index) {
+    return &detector->cause_changed[index];
+}
+
+static bool encode_cause(const FwDetector *detector, size_t index, FwBuffer *out) {
+    const FwCause *cause = &detector->causes[index];
+    fw_buffer_add_varint(out, cause->state);
+    fw_buffer_add_varint(out, cause->lane);
+    fw_wire_add_times(out, cause, cause_numbers, FW_COUNT(cause_numbers));
+    fw_wire_add_amount(out, cause->level);
+    fw_buffer_add_varint(out, cause->n_members);
+    fw_buffer_add_varint(out, cause->n_core);
+    for (size_t i = 0; i < cause->n_members; i++)
+        fw_buffer_add_varint(out, cause->members[i]);
+    fw_alert_encode(cause->alert, out);
+    return cause->state != FW_CAUSE_FREE;
+}
+
+static void decode_cause(FwDetector *detector, size_t index, FwCursor *in) {
+    FwCause *cause = &detector->causes[index];
+    fw_cause_clear(cause);
+    cause->state = (FwCauseState)fw_wire_number(in, FW_CAUSE_SETTLING);
+    cause->lane = (FwLane)fw_wire_number(in, FW_LANES - 1);
+    fw_wire_times(in, cause, cause_numbers, FW_COUNT(cause_numbers));
+    cause->level = fw_wire_amount(in);
+    cause->n_members = fw_wire_number(in, FW_CAUSE_MEMBERS);
+    cause->n_core = fw_wire_number(in, cause->n_members);
+    for (size_t i = 0; i < cause->n_members; i++)
+        cause->members[i] = (uint32_t)fw_wire_number(in, UINT32_MAX);
+    cause->alert = fw_alert_decode(in);
+    in->failed |= !cause->alert || cause->state == FW_CAUSE_FREE;
+}
+
+static bool *gauge_changed(FwDetector *detector, size_t index) {
+    return &detector->gauges.changed[index];
+}
+
+static bool encode_gauge(const FwDetector *detector, size_t index, FwBuffer *out) {
+    const FwGauge *gauge = detector->gauges.gauges[index];
+    if (gauge)
+        fw_gauge_encode(gauge, out);
+    return gauge != NULL;
+}
+
+static void decode_gauge(FwDetector *detector, size_t index, FwCursor *in) {
+    fw_gauge_decode(&detector->gauges, index, in);
+}
+
+static bool *step_changed(FwDetector *detector, size_t index) {
+    return &detector->evidence[index / FW_EVIDENCE_STEPS].changed[index % FW_EVIDENCE_STEPS];
+}
+
+static bool encode_step(const FwDetector *detector, size_t index, FwBuffer *out) {
+    const FwStep *step = &detector->evidence[index / FW_EVIDENCE_STEPS].steps[index % FW_EVIDENCE_STEPS];
+    fw_step_encode(step, out);
+    return step->step != 0;
+}
+
+static void decode_step(FwDetector *detector, size_t index, FwCursor *in) {
+    fw_step_decode(&detector->evidence[index / FW_EVIDENCE_STEPS].steps[index % FW_EVIDENCE_STEPS], in);
+}
+
+static bool *row_changed(FwDetector *detector, size_t index) {
+    return &detector->memory.changed[index];
+}
+
+static bool encode_row(const FwDetector *detector, size_t index, FwBuffer *out) {
+    fw_row_encode(&detector->memory.rows[index], out);
+    return detector->memory.rows[index].shares != NULL;
+}
+
+static void decode_row(FwDetector *detector, size_t index, FwCursor *in) {
+    fw_row_decode(&detector->memory.rows[index], in);
+}
+
+typedef struct {
+    uint32_t first, count;
+    bool *(*changed)(FwDetector *detector, size_t index);
+    bool (*encode)(const FwDetector *detector, size_t index, FwBuffer *out); /* false if the entry is free */
+    /* By version, from 1. A new version adds a reader here, and keeps the older ones. */
+    void (*decode[VERSION])(FwDetector *detector, size_t index, FwCursor *in);
+} Kind;
+
+static const Kind kinds[] = {
+    { HEAD, 1, head_changed, encode_head, { decode_head } },
+    { CAUSES, FW_MAX_CAUSES, cause_changed, encode_cause, { decode_cause } },
+    { GAUGES, FW_MAX_THRESHOLDS, gauge_changed, encode_gauge, { decode_gauge } },
+    { STEPS, FW_EVIDENCE_STEPS * 2, step_changed, encode_step, { decode_step } },
+    { ROWS, FW_MEMORY_ROWS, row_changed, encode_row, { decode_row } },
+};
+_Static_assert(FW_LANES == 2, "each lane has its records");
+
+int fw_detector_save(FwDetector *detector, FwDetectorPut put, void *context, FwError *err) {
+    FW_AUTO(fw_buffer_clear) FwBuffer record = { 0 };
+    for (const Kind *kind = kinds; kind < kinds + FW_COUNT(kinds); kind++) {
+        for (uint32_t i = 0; i < kind->count; i++) {
+            bool *changed = kind->changed(detector, i);
+            if (!*changed)
+                continue;
+            fw_buffer_truncate(&record, 0);
+            fw_buffer_add_varint(&record, VERSION);
+            bool exists = kind->encode(detector, i, &record);
+            int r = put(context, kind->first + i, exists ? record.data : NULL, exists ? record.size : 0, err);
+            if (r < 0)
+                return r;
+            *changed = false;
+        }
+    }
+    return 0;
+}
+
+int fw_detector_load(FwDetector *detector, uint32_t record, const void *data, size_t size, FwError *err) {
+    FwCursor in = fw_cursor(data, size);
+    uint64_t version = fw_cursor_varint(&in);
+    if (version > VERSION)
+        return fw_error_set(err, -EPROTONOSUPPORT,
+                            "the detector's state has version %llu, and this flamewatch reads up to %d: upgrade it",
+                            (unsigned long long)version, VERSION);
+    for (const Kind *kind = kinds; kind < kinds + FW_COUNT(kinds) && version; kind++) {
+        if (record < kind->first || record >= kind->first + kind->count)
+            continue;
+        kind->decode[version - 1](detector, record - kind->first, &in);
+        if (!in.failed && !fw_cursor_left(&in))
+            return 0;
+    }
+    return fw_error_set(err, -EBADMSG, "record %u of the detector's state is damaged", record);
+}

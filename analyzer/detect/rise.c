@@ -1,0 +1,231 @@
+#include "detect/rise.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/time.h"
+
+#define NEW_FACTOR 10.0 /* a function that costs this many times its usual share is new, whatever traces it left */
+#define NEW_BELOW 0.005 /* ... unless that share was already this large */
+#define HIGH_RISE 0.10
+#define MEDIUM_RISE 0.03
+
+enum { MAX_RELATED = 24 };
+
+bool fw_rise_may_join(const FwView *view, uint32_t key, int onset) {
+    FwTally since = fw_view_tally(view, key, onset);
+    if (fw_view_tally(view, key, 0).hits - since.hits > 2)
+        return false; /* It was up before. */
+    /* A known function has a stray hit now and then. One that was all but absent does not. */
+    if (since.seen >= 4 * since.expected)
+        return since.hits >= 2;
+    return since.hits >= view->bar.hits - 1 && since.seen >= view->bar.ratio * since.expected;
+}
+
+static bool has_member(const FwRise *rise, uint32_t key) {
+    for (size_t i = 0; i < rise->n_members; i++)
+        if (rise->members[i].key == key)
+            return true;
+    return false;
+}
+
+/* In order; when they are full, the smallest goes. */
+static void add_member(FwRise *rise, const FwTally *tally) {
+    size_t at = rise->n_members;
+    while (at && fw_tally_excess(&rise->members[at - 1]) < fw_tally_excess(tally))
+        at--;
+    if (at == FW_RISE_MEMBERS)
+        return;
+    rise->n_members += rise->n_members < FW_RISE_MEMBERS;
+    memmove(&rise->members[at + 1], &rise->members[at], (rise->n_members - 1 - at) * sizeof(*tally));
+    rise->members[at] = *tally;
+}
+
+static void gather(FwRise *rise, const FwView *view, FwRiseExcluded *excluded, const void *context) {
+    for (int i = rise->onset; i < view->count; i++) {
+        for (size_t r = 0; r < view->steps[i]->n_readings; r++) {
+            const FwReading *reading = &view->steps[i]->readings[r];
+            if (!reading->name || has_member(rise, reading->key) || excluded(context, reading->key, reading->name) ||
+                !fw_rise_may_join(view, reading->key, rise->onset))
+                continue;
+            FwTally tally = fw_view_tally(view, reading->key, rise->onset);
+            add_member(rise, &tally);
+        }
+    }
+}
+
+static FwTally sum_functions(const FwRise *rise) {
+    FwTally sum = { .work = rise->members[0].work, .total = rise->members[0].total };
+    for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++) {
+        if (fw_key_kind(member->key) != FW_COST_FUNCTION)
+            continue;
+        sum.seen += member->seen;
+        sum.usual += member->usual;
+        sum.expected += member->expected;
+    }
+    return sum;
+}
+
+/* An ARM rule that holds half of the rise. Else an area or rule that passes the bar, and of which the single functions
+ * explain too little. A rule comes with advice, so it is preferred to an area of about its size. */
+static const FwTally *choose_group(const FwRise *rise, const FwView *view, const FwWindow *window) {
+    const FwTally *best = NULL;
+    double functions = fw_tally_excess(&rise->sum), best_score = 0;
+    for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++) {
+        const FwCost *cost = fw_window_find(window, member->key);
+        if (!cost || cost->kind == FW_COST_FUNCTION)
+            continue;
+        FwTally whole = fw_view_tally(view, member->key, 0);
+        double excess = fw_tally_excess(member);
+        if (excess < functions / 2 || (!cost->arm && (excess < 1.5 * functions || !fw_tally_passes(&whole, view->bar))))
+            continue;
+        double score = excess * (cost->arm ? 2 : cost->kind == FW_COST_RULE ? 1.5 : 1);
+        if (score > best_score) {
+            best = member;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* Adds the group's functions that rose, however little, and returns the one that rose most. */
+static const FwCost *spread_over(FwRise *rise, const FwView *view, const FwWindow *window, FwRiseExcluded *excluded,
+                                 const void *context) {
+    const FwCost *lead = NULL;
+    double largest = 0, elsewhere = 0;
+    for (const FwCost *cost = window->costs; cost < window->costs + window->n_costs; cost++) {
+        if (!fw_cost_is_in(cost, rise->group))
+            continue;
+        FwTally tally = fw_view_tally(view, cost->key, rise->onset);
+        double excess = fw_tally_excess(&tally);
+        if (excluded(context, cost->key, cost->name)) {
+            elsewhere += FW_MAX(excess, 0);
+            continue;
+        }
+        tally.name = cost->name;
+        if (excess > 0 && tally.seen >= (1 + view->bar.ratio) / 2 * tally.expected && !has_member(rise, cost->key))
+            add_member(rise, &tally);
+        if (excess > largest) {
+            lead = cost;
+            largest = excess;
+        }
+    }
+    if (elsewhere >= fw_tally_excess(&rise->sum) / 2)
+        return NULL; /* The group rose by functions that have their alert already, or are ignored. */
+    return lead ? lead : fw_window_find(window, fw_cost_key(FW_COST_FUNCTION, rise->group->top));
+}
+
+static const FwCost *largest_function(const FwRise *rise, const FwWindow *window) {
+    for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++) {
+        if (fw_key_kind(member->key) != FW_COST_FUNCTION)
+            continue;
+        const FwCost *cost = fw_window_find(window, member->key);
+        bool shown = cost && (double)cost->work / (double)window->work >= fw_tally_excess(member) / member->work / 4;
+        return member->hit_now && shown ? cost : NULL;
+    }
+    return NULL;
+}
+
+bool fw_rise_find(FwRise *rise, const FwView *view, const FwWindow *window, uint32_t trigger, FwRiseExcluded *excluded,
+                  const void *context) {
+    *rise = (FwRise){ .onset = fw_view_onset(view, trigger) };
+    FwTally first = fw_view_tally(view, trigger, rise->onset);
+    add_member(rise, &first);
+    gather(rise, view, excluded, context);
+    rise->sum = sum_functions(rise);
+
+    const FwTally *group = choose_group(rise, view, window);
+    if (group) {
+        rise->group = fw_window_find(window, group->key);
+        rise->sum = *group;
+        rise->lead = spread_over(rise, view, window, excluded, context);
+    } else {
+        rise->lead = largest_function(rise, window);
+    }
+    if (!rise->lead)
+        return false;
+    FwTally lead = fw_view_tally(view, rise->lead->key, rise->onset);
+    return fw_tally_excess(&lead) < fw_tally_excess(&rise->sum) / 2 || !fw_view_only_moved(view, &lead, rise->onset);
+}
+
+double fw_rise_level(const FwRise *rise) {
+    return fw_tally_excess(&rise->sum) / rise->sum.total;
+}
+
+void fw_alert_set_function(FwAlert *alert, const FwCost *function) {
+    fw_alert_set_text(&alert->function, function->name);
+    fw_alert_set_text(&alert->area, function->area);
+    FW_AUTO(fw_freep) char *callers = fw_strdup(function->stack);
+    char *rest = NULL;
+    for (char *line = strtok_r(callers, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        fw_alert_names_add(&alert->stack, line);
+    fw_alert_names_add(&alert->stack, function->name);
+}
+
+static void add_rule(FwAlert *alert, const FwCost *rule) {
+    if (!rule || rule->kind != FW_COST_RULE || fw_alert_names_have(&alert->rules, rule->name))
+        return;
+    if (!alert->rules.count)
+        fw_alert_set_text(&alert->advice, rule->advice);
+    fw_alert_names_add(&alert->rules, rule->name);
+}
+
+/* Returns the rule that gives the advice, or NULL. */
+static const FwCost *add_rules(FwAlert *alert, const FwRise *rise, const FwWindow *window) {
+    add_rule(alert, rise->group);
+    /* The function may be new within a rule that was large already, and so did not rise by enough itself. */
+    for (int arm = 1; arm >= 0 && !rise->group; arm--)
+        for (const FwCost *cost = window->costs; cost < window->costs + window->n_costs; cost++)
+            if (cost->arm == arm && fw_cost_is_in(rise->lead, cost))
+                add_rule(alert, cost);
+    for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++)
+        if (fw_tally_excess(member) >= fw_tally_excess(&rise->sum) / 4)
+            add_rule(alert, fw_window_find(window, member->key));
+    return alert->rules.count ? fw_window_find(window, fw_cost_key(FW_COST_RULE, alert->rules.items[0])) : NULL;
+}
+
+static void name_cause(FwAlert *alert, const FwRise *rise, const FwCost *rule) {
+    bool is_new = rise->sum.seen >= NEW_FACTOR * rise->sum.usual && alert->before < NEW_BELOW;
+    alert->kind = is_new ? FW_ALERT_NEW_HOTSPOT : FW_ALERT_REGRESSION;
+    if (rule && rule->arm && (rule == rise->group || (!rise->group && fw_cost_is_in(rise->lead, rule)))) {
+        alert->kind = FW_ALERT_ARM_REGRESSION;
+        fw_alert_set_cause(alert, "rule", rule->name);
+    } else if (rise->group) {
+        fw_alert_set_cause(alert, rise->group->kind == FW_COST_RULE ? "rule" : "area", rise->group->name);
+    } else {
+        fw_alert_set_cause(alert, "function", rise->lead->name);
+    }
+}
+
+/* The newest step may lack executors that are still to report, so it is left out. */
+static double busy_cores(const FwView *view, int onset, int64_t span_ms) {
+    double seconds = 0;
+    int steps = 0;
+    for (int i = onset; i < view->count - 1; i++, steps++)
+        seconds += view->steps[i]->seconds;
+    return steps && span_ms ? seconds / steps / ((double)span_ms / FW_SECOND_MS) : 0;
+}
+
+FwAlert *fw_rise_describe(const FwRise *rise, const FwView *view, const FwWindow *window, int64_t span_ms) {
+    FwAlert *alert = fw_alert_new();
+    fw_alert_set_function(alert, rise->lead);
+    for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++)
+        if (fw_key_kind(member->key) == FW_COST_FUNCTION && member->key != rise->lead->key && member->name &&
+            alert->related.count < MAX_RELATED)
+            fw_alert_names_add(&alert->related, member->name);
+
+    alert->before = FW_MIN(rise->sum.usual / rise->sum.total, 1);
+    alert->after = FW_MIN(rise->sum.seen / rise->sum.total, 1);
+    double level = FW_MAX(alert->after - alert->before, 0);
+    alert->severity = level >= HIGH_RISE ? FW_ALERT_HIGH : level >= MEDIUM_RISE ? FW_ALERT_MEDIUM : FW_ALERT_LOW;
+    if (fw_text_equal(window->event, "cpu"))
+        alert->cores = FW_MIN(level * busy_cores(view, rise->onset, span_ms), 1e9);
+    name_cause(alert, rise, add_rules(alert, rise, window));
+    if (!*alert->advice && rise->group)
+        fw_alert_set_text(&alert->advice, rise->group->advice);
+
+    fw_alert_set_text(&alert->event, window->event);
+    fw_alert_set_text(&alert->file, window->file);
+    alert->since_ms = view->steps[rise->onset]->time_ms;
+    alert->time_ms = window->time_ms;
+    return alert;
+}

@@ -1,0 +1,36 @@
+/* detect/rise.h: gathers the functions, areas and rules that rose together, and says which explains most.
+ * A rise points into its view and its window. */
+#pragma once
+#include "detect/alert.h"
+#include "detect/evidence.h"
+
+enum { FW_RISE_MEMBERS = 48 };
+
+typedef struct {
+    int onset;                        /* a position in the view; all tallies run from there */
+    FwTally members[FW_RISE_MEMBERS]; /* largest excess first */
+    size_t n_members;
+    const FwCost *lead;  /* the function that rose most */
+    const FwCost *group; /* the area or rule that says it better, if the rise is spread or is an ARM pattern */
+    FwTally sum;         /* of the group if there is one, else of the functions */
+} FwRise;
+
+/* Keys that belong to another cause, or that the user ignores. @name may be NULL. */
+typedef bool FwRiseExcluded(const void *context, uint32_t key, const char *name);
+
+/* Whether a key that is too small to alert has risen clearly enough, since @onset, to be counted with one that is. */
+bool fw_rise_may_join(const FwView *view, uint32_t key, int onset);
+
+/* The rise around @trigger, a key that passes the bar. False if it is only moved cost, or if @window does not show
+ * its leading function, and so could not serve as evidence: a later window will. */
+bool fw_rise_find(FwRise *rise, const FwView *view, const FwWindow *window, uint32_t trigger, FwRiseExcluded *excluded,
+                  const void *context);
+
+/* The extra share of all weight. */
+double fw_rise_level(const FwRise *rise);
+
+/* The firing event, less its id and labels. @span_ms is a window's length, or 0. */
+FwAlert *fw_rise_describe(const FwRise *rise, const FwView *view, const FwWindow *window, int64_t span_ms);
+
+/* Sets the alert's function, area and stack. */
+void fw_alert_set_function(FwAlert *alert, const FwCost *function);

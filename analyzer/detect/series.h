@@ -1,0 +1,83 @@
+/* detect/series.h: a detector's state, shared by the files that make it up. Not for use outside this folder. */
+#pragma once
+#include "detect/detector.h"
+#include "detect/rise.h"
+#include "detect/threshold.h"
+
+enum { FW_MAX_CAUSES = 16, FW_CAUSE_MEMBERS = 64 };
+
+/* The fast lane judges every step against all that is known, which soon includes the start of a slow ramp. The slow
+ * lane judges one step in FW_SLOW_STRIDE against the series' early days. */
+typedef enum { FW_LANE_FAST, FW_LANE_SLOW, FW_LANES } FwLane;
+enum { FW_SLOW_STRIDE = 8 };
+
+/* Stored by number. */
+typedef enum {
+    FW_CAUSE_FREE,
+    FW_CAUSE_FIRING,
+    FW_CAUSE_PARKED,   /* its job ended; it fires again if the next run shows it */
+    FW_CAUSE_PAST,     /* it came and went */
+    FW_CAUSE_RETURNED, /* a past one is back: no news, unless it stays longer or costs more */
+    FW_CAUSE_SETTLING, /* accepted, and quiet while the memory learns it */
+} FwCauseState;
+
+typedef struct {
+    FwCauseState state;
+    FwLane lane;
+    FwAlert *alert;                     /* its last event */
+    uint32_t members[FW_CAUSE_MEMBERS]; /* the first @n_core are what it is judged by */
+    size_t n_members, n_core;
+    int64_t onset_step, opened_step, shown_step; /* the last is when it was last a hit */
+    int64_t opened_ms;                           /* by the series' clock */
+    int64_t calm;                                /* evidence of recovery so far, or steps spent settling */
+    int64_t stay, returns;                       /* its longest visit in steps, and how often it came back */
+    float level;                                 /* the most that it has cost, as a share */
+} FwCause;
+
+struct FwDetector {
+    const FwDetectSettings *settings;
+    char *series;
+    FwPattern *ignore;
+
+    FwCadence cadence;
+    char *file;                     /* the latest */
+    int64_t learnt, learnt_warm;    /* steps */
+    int64_t learnt_step, warm_step; /* the last that each counted */
+    int64_t episode;                /* the number of the latest run of alerts */
+    int64_t busy_span_ms;
+    float busy; /* samples of work in a typical window of that length */
+    bool judging;
+    bool changed; /* any of the above */
+
+    FwMemory memory;
+    FwEvidence evidence[FW_LANES];
+    FwCause causes[FW_MAX_CAUSES];
+    bool cause_changed[FW_MAX_CAUSES];
+    FwGauges gauges;
+};
+
+/* One window on its way through the detector. */
+typedef struct {
+    const FwWindow *window;
+    const FwRow *row;
+    const FwLabels *labels;
+    bool begins_step; /* it is the first to be judged in its step */
+    FwAlertList *events;
+} FwTurn;
+
+FwBar fw_detector_bar(const FwDetector *detector, FwLane lane);
+bool fw_detector_ignores(const FwDetector *detector, const char *name);
+
+/* cause.c: the life cycle of changes. */
+
+/* Follows the lane's causes and opens new ones, once the window is in the lane's evidence. */
+void fw_causes_judge(FwDetector *detector, FwLane lane, const FwTurn *turn);
+/* Accepts those that have lasted long enough. */
+void fw_causes_age(FwDetector *detector, FwAlertList *events);
+bool fw_causes_accept(FwDetector *detector, const char *id, FwAlertList *events);
+void fw_causes_end(FwDetector *detector, int64_t time_ms, FwAlertList *events);
+/* Marks a new row as held or settled, as the causes require. */
+void fw_causes_mark(const FwDetector *detector, FwRow *row);
+/* The cause that has @key, where one that is not past comes first; or NULL. */
+const FwCause *fw_causes_owner(const FwDetector *detector, uint32_t key);
+void fw_cause_clear(FwCause *cause);
