@@ -38,7 +38,7 @@ spec:
           image: flamewatch:0.1.0
           args:
             - --host=$(NODE_NAME)
-            - --collector=https://flamewatch.example:8480
+            - --collector=https://flamewatch.example:8470
             - --token-file=/run/secrets/flamewatch/token
           env:
             - name: NODE_NAME

@@ -55,7 +55,7 @@ dev_run() {
     trap 'exit 0' INT TERM HUP
     [ $# -gt 0 ] || mkdir "${watched:=$RUN_DIR/profiles}"
 
-    build/bin/flamewatch-collector --listen "$(pick_address 8480)" --database "$RUN_DIR/collector.db" \
+    build/bin/flamewatch-collector --listen "$(pick_address 8470)" --database "$RUN_DIR/collector.db" \
         &>"$RUN_DIR/collector.log" &
     RUN_PIDS+=($!)
     await $! collector grep -E 'http://127.0.0.1:[1-9][0-9]*' "$RUN_DIR/collector.log"
