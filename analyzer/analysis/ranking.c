@@ -1,0 +1,143 @@
+#include "analysis/ranking.h"
+
+#define MIN_AREA_SHARE 0.08
+#define MIN_FUNCTION_SHARE 0.03
+#define HIGH_FUNCTION_SHARE 0.10
+#define MEDIUM_FUNCTION_SHARE 0.05
+
+enum { MAX_AREAS = 3, MAX_FUNCTIONS = 3, MIN_ITEMS = 3, RANK_OF_TRUST = 2 * (FW_HIGH + 1) };
+
+/* A finding names a cause, so it goes before an area or a function of the same severity. */
+static int rank_of(const FwAnalysis *analysis, const FwBottleneck *item) {
+    if (item->finding && analysis->catalogue->rules[item->finding->rule].trust)
+        return RANK_OF_TRUST;
+    return 2 * (int)item->severity + (item->finding != NULL);
+}
+
+static void insert(FwRanking *ranking, const FwAnalysis *analysis, FwBottleneck item) {
+    uint32_t at = ranking->count;
+    for (; at > 0; at--) {
+        const FwBottleneck *above = &ranking->items[at - 1];
+        int order = FW_COMPARE(rank_of(analysis, &item), rank_of(analysis, above));
+        if (order < 0 || (order == 0 && item.weight <= above->weight))
+            break;
+        if (at < FW_RANKING_MAX)
+            ranking->items[at] = *above;
+    }
+    if (at < FW_RANKING_MAX)
+        ranking->items[at] = item;
+    ranking->count = FW_MIN(ranking->count + 1, FW_RANKING_MAX);
+}
+
+static void add_findings(FwRanking *ranking, const FwAnalysis *analysis) {
+    for (const FwFinding *finding = analysis->findings; finding < analysis->findings + analysis->n_findings;
+         finding++) {
+        const FwRule *rule = &analysis->catalogue->rules[finding->rule];
+        insert(
+            ranking, analysis,
+            (FwBottleneck){ .subject = FW_SUBJECT_RULE,
+                            .name = rule->id,
+                            .title = finding->text.title,
+                            .advice = finding->text.advice,
+                            .weight = finding->weight,
+                            .severity = finding->severity,
+                            .arm = finding->text.arm,
+                            .function = finding->n_functions && !rule->trust ? finding->functions[0].function : FW_NONE,
+                            .finding = finding });
+    }
+}
+
+static bool is_area_explained(const FwAnalysis *analysis, uint32_t area) {
+    for (const FwFinding *finding = analysis->findings; finding < analysis->findings + analysis->n_findings;
+         finding++) {
+        bool trust = analysis->catalogue->rules[finding->rule].trust;
+        bool inside = finding->area == area || (!trust && finding->n_functions && finding->functions[0].area == area);
+        if (inside && finding->weight > analysis->areas[area] / 2)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t top_function(const FwAnalysis *analysis, uint32_t area) {
+    for (const FwCell *cell = analysis->cells; cell < analysis->cells + analysis->n_cells; cell++)
+        if (cell->area == area && !analysis->hotspots.items[cell->function].marker)
+            return cell->function;
+    return FW_NONE;
+}
+
+static void add_areas(FwRanking *ranking, const FwAnalysis *analysis) {
+    uint8_t order[FW_MAX_AREAS];
+    uint32_t count = fw_analysis_order_areas(analysis, order);
+    for (uint32_t i = 0, added = 0; i < count && added < MAX_AREAS; i++) {
+        uint32_t area = order[i];
+        if (area == analysis->catalogue->other_area || is_area_explained(analysis, area) ||
+            fw_analysis_share(analysis, analysis->areas[area]) < MIN_AREA_SHARE)
+            continue;
+        const char *name = analysis->catalogue->areas[area].name;
+        insert(ranking, analysis,
+               (FwBottleneck){ .subject = FW_SUBJECT_AREA,
+                               .name = name,
+                               .title = name,
+                               .advice = fw_analysis_area_advice(analysis, area),
+                               .weight = analysis->areas[area],
+                               .severity = fw_analysis_area_severity(analysis, area),
+                               .function = top_function(analysis, area) });
+        added++;
+    }
+}
+
+static bool is_function_explained(const FwAnalysis *analysis, uint32_t function) {
+    for (const FwFinding *finding = analysis->findings; finding < analysis->findings + analysis->n_findings; finding++)
+        for (uint32_t i = 0; i < finding->n_functions && !analysis->catalogue->rules[finding->rule].trust; i++)
+            if (finding->functions[i].function == function &&
+                finding->functions[i].weight > analysis->hotspots.items[function].self / 2)
+                return true;
+    return false;
+}
+
+static const char *function_advice(const FwAnalysis *analysis, uint32_t function) {
+    const FwHotspot *hotspot = &analysis->hotspots.items[function];
+    if (hotspot->type == FW_FRAME_OBJECT)
+        return "This is a class, not a function. Look at its callers in the flame graph to see which code uses it.";
+    if (hotspot->type == FW_FRAME_UNRESOLVED)
+        return "This library has no symbols. Deploy it unstripped to see which of its functions run.";
+    if (analysis->functions[function].library)
+        return "This is library or system code. Look at its callers in the flame graph, and call it less often.";
+    return "No rule explains it. Read its code, and its callers in the flame graph: call it less often, or make each "
+           "call cheaper.";
+}
+
+static void add_functions(FwRanking *ranking, const FwAnalysis *analysis) {
+    for (uint32_t i = 0, added = 0; i < analysis->hotspots.count && added < MAX_FUNCTIONS; i++) {
+        const FwHotspot *hotspot = &analysis->hotspots.items[i];
+        double share = fw_analysis_share(analysis, hotspot->self);
+        if (!hotspot->self || (share < MIN_FUNCTION_SHARE && ranking->count >= MIN_ITEMS))
+            return;
+        if (hotspot->marker || is_function_explained(analysis, i))
+            continue;
+        FwLevel severity = share >= HIGH_FUNCTION_SHARE ? FW_HIGH : share >= MEDIUM_FUNCTION_SHARE ? FW_MEDIUM : FW_LOW;
+        insert(ranking, analysis,
+               (FwBottleneck){ .subject = FW_SUBJECT_FUNCTION,
+                               .name = hotspot->name,
+                               .title = hotspot->name,
+                               .advice = function_advice(analysis, i),
+                               .weight = hotspot->self,
+                               .severity = severity,
+                               .function = i });
+        added++;
+    }
+}
+
+void fw_ranking_init(FwRanking *ranking, const FwAnalysis *analysis) {
+    ranking->count = 0;
+    add_findings(ranking, analysis);
+    add_areas(ranking, analysis);
+    add_functions(ranking, analysis);
+}
+
+const FwFinding *fw_ranking_worst_arm(const FwAnalysis *analysis) {
+    for (uint32_t i = 0; i < analysis->n_findings; i++)
+        if (analysis->findings[i].text.arm)
+            return &analysis->findings[i];
+    return NULL;
+}

@@ -1,0 +1,83 @@
+#include "analysis/sources.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+struct FwBestSource {
+    uint64_t weight;
+    size_t source;
+};
+
+void fw_sources_clear(FwSources *sources) {
+    free(sources->items);
+    free(sources->skipped);
+    free(sources->best);
+    fw_interner_clear(&sources->subjects);
+    fw_arena_clear(&sources->arena);
+    *sources = (FwSources){ 0 };
+}
+
+static const char *keep(FwSources *sources, const char *text) {
+    return text ? fw_arena_copy(&sources->arena, text, strlen(text)) : NULL;
+}
+
+/* Of two files with the same weight, the smaller is the hotter. */
+static bool is_hotter(const FwSources *sources, struct FwBestSource a, struct FwBestSource b) {
+    const FwSource *first = &sources->items[a.source], *second = &sources->items[b.source];
+    if (a.weight != b.weight)
+        return a.weight > b.weight;
+    return first->total != second->total ? first->total < second->total
+                                         : strcmp(first->file.path, second->file.path) < 0;
+}
+
+/* Puts the newest file forward for a subject. */
+static void offer(FwSources *sources, FwSubject subject, const char *name, uint64_t weight) {
+    if (!weight)
+        return;
+    struct FwBestSource offered = { weight, sources->count - 1 };
+    size_t known = sources->subjects.count;
+    uint32_t id = fw_interner_add(&sources->subjects, name, strlen(name), subject);
+    FW_GROW(sources->best, sources->best_capacity, sources->subjects.count);
+    if (id == known || is_hotter(sources, offered, sources->best[id]))
+        sources->best[id] = offered;
+}
+
+void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalysis *analysis) {
+    const FwCatalogue *catalogue = analysis->catalogue;
+    const char *path = keep(sources, file->path ? file->path : "");
+    FW_GROW(sources->items, sources->capacity, sources->count + 1);
+    FwSource *source = &sources->items[sources->count++];
+    *source = (FwSource){ .file = { path, file->name ? keep(sources, file->name) : fw_path_name(path),
+                                    keep(sources, file->link), file->time_ms },
+                          .total = analysis->profile->total,
+                          .seconds = fw_profile_seconds(analysis->profile, analysis->profile->total),
+                          .areas = fw_arena_alloc(&sources->arena, catalogue->n_areas * sizeof(uint64_t)) };
+    for (uint32_t i = 0; i < catalogue->n_areas; i++) {
+        source->areas[i] = analysis->areas[i];
+        offer(sources, FW_SUBJECT_AREA, catalogue->areas[i].name, analysis->areas[i]);
+    }
+    for (uint32_t i = 0; i < catalogue->n_rules; i++)
+        offer(sources, FW_SUBJECT_RULE, catalogue->rules[i].id, analysis->rules[i].weight);
+    for (uint32_t i = 0; i < analysis->hotspots.count && analysis->hotspots.items[i].self; i++) {
+        const FwHotspot *hotspot = &analysis->hotspots.items[i];
+        if (hotspot->marker)
+            continue;
+        offer(sources, FW_SUBJECT_FUNCTION, hotspot->name, hotspot->self);
+        if (!source->top) {
+            source->top = keep(sources, hotspot->name);
+            source->top_self = hotspot->self;
+        }
+    }
+}
+
+void fw_sources_skip(FwSources *sources, const char *path, const char *reason) {
+    FW_GROW(sources->skipped, sources->skipped_capacity, sources->n_skipped + 1);
+    sources->skipped[sources->n_skipped++] = (FwSkipped){ keep(sources, path), keep(sources, reason) };
+}
+
+const FwSource *fw_sources_hottest(const FwSources *sources, FwSubject subject, const char *name) {
+    uint32_t id = sources ? fw_interner_find(&sources->subjects, name, strlen(name), subject) : FW_NONE;
+    return id == FW_NONE ? NULL : &sources->items[sources->best[id].source];
+}

@@ -1,0 +1,108 @@
+#include "analysis/wording.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#define NOTABLE_SHARE 0.01
+
+enum { FEW_SAMPLES = 1000 };
+
+FW_PRINTF(1, 2) static FwWords words(const char *format, ...) {
+    FwWords out;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(out.text, sizeof(out.text), format, args);
+    va_end(args);
+    return out;
+}
+
+FwWords fw_words_share(double share) {
+    return share > 0 && share < 0.0005 ? words("<0.1%%") : words("%.1f%%", share * 100);
+}
+
+FwWords fw_words_weight(const char *unit, uint64_t weight) {
+    char number[FW_NUMBER_SIZE];
+    if (fw_text_equal(unit, "bytes"))
+        return words("%s", fw_format_size(weight, number));
+    if (fw_text_equal(unit, "ns"))
+        return words("%s", fw_format_duration((int64_t)weight, number));
+    return words("%s %s", fw_format_count(weight, number),
+                 weight == 1 && fw_text_equal(unit, "samples") ? "sample" : unit);
+}
+
+FwWords fw_words_seconds(const char *event, double seconds) {
+    const char *unit = fw_text_equal(event, "cpu") ? "CPU-seconds" : "s";
+    char number[FW_NUMBER_SIZE];
+    if (seconds >= 1000 && seconds < 1e18)
+        return words("%s %s", fw_format_count((uint64_t)(seconds + 0.5), number), unit);
+    return words("%.*f %s", seconds >= 10 || seconds == 0 ? 1 : seconds >= 0.1 ? 2 : 3, seconds, unit);
+}
+
+FwWords fw_words_cost(const FwProfile *profile, uint64_t weight) {
+    double seconds = fw_profile_seconds(profile, weight);
+    if (seconds < 0 || (fw_text_equal(profile->meta.unit, "ns") && !fw_text_equal(profile->meta.event, "cpu")))
+        return fw_words_weight(profile->meta.unit, weight);
+    return fw_words_seconds(profile->meta.event, seconds);
+}
+
+FwWords fw_words_arch(const FwAnalysis *analysis) {
+    static const char *const bases[] = { "as given", "from the frames", "assumed" };
+    if (analysis->arch == FW_ARCH_UNKNOWN)
+        return words("unknown");
+    return words("%s, %s", fw_arch_name(analysis->arch), bases[analysis->arch_basis]);
+}
+
+void fw_notes_add(FwNotes *notes, const char *format, ...) {
+    FW_GROW(notes->items, notes->capacity, notes->count + 1);
+    va_list args;
+    va_start(args, format);
+    notes->items[notes->count++] = fw_vformat(format, args);
+    va_end(args);
+}
+
+void fw_notes_clear(FwNotes *notes) {
+    for (size_t i = 0; i < notes->count; i++)
+        free(notes->items[i]);
+    free(notes->items);
+    *notes = (FwNotes){ 0 };
+}
+
+static void add_arch_caveats(FwNotes *notes, const FwAnalysis *analysis) {
+    const uint64_t *evidence = analysis->arch_evidence;
+    FwArch other = analysis->arch == FW_ARCH_X86 ? FW_ARCH_AARCH64 : FW_ARCH_X86;
+    if (evidence[FW_ARCH_AARCH64] && evidence[FW_ARCH_X86])
+        fw_notes_add(notes,
+                     "The frames come from both aarch64 and x86, and all were judged as %s. Analyse each apart, "
+                     "and compare them with `flamewatch diff`.",
+                     fw_arch_name(analysis->arch));
+    else if (evidence[other])
+        fw_notes_add(notes, "The architecture was given as %s, but the frames come from %s.",
+                     fw_arch_name(analysis->arch), fw_arch_name(other));
+    else if (analysis->arch_basis == FW_ARCH_ASSUMED && analysis->arch == FW_ARCH_AARCH64)
+        fw_notes_add(notes, "No frame shows the architecture, so aarch64 is assumed. For x86, pass `--arch x86`.");
+}
+
+void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources) {
+    const FwProfile *profile = analysis->profile;
+    uint64_t samples = fw_profile_samples(profile);
+    if (sources && sources->sampled_from)
+        fw_notes_add(notes,
+                     "This is a sample of %zu of the %zu files, spread over their time batches. Totals cover only "
+                     "the sample.",
+                     sources->count, sources->sampled_from);
+    if (sources && sources->n_skipped)
+        fw_notes_add(notes, "%zu %s skipped, and nothing in %s is counted.", sources->n_skipped,
+                     sources->n_skipped == 1 ? "file was" : "files were", sources->n_skipped == 1 ? "it" : "them");
+    if (!profile->total)
+        return;
+    add_arch_caveats(notes, analysis);
+    if (samples && samples < FEW_SAMPLES)
+        fw_notes_add(notes, "With only %s, shares are rough, and a rule needs %d samples to fire.",
+                     fw_words_weight("samples", samples).text, FW_RULE_MIN_SAMPLES);
+    if (fw_analysis_share(analysis, analysis->trust.unattributed) >= NOTABLE_SHARE)
+        fw_notes_add(notes, "%s of the total is in no stack, as in a graph drawn with minwidth. It counts as Other.",
+                     fw_words_share(fw_analysis_share(analysis, analysis->trust.unattributed)).text);
+    if (profile->meta.idle)
+        fw_notes_add(notes, "Idle threads are left out: %s, beside the %s shown.",
+                     fw_words_cost(profile, profile->meta.idle).text, fw_words_cost(profile, profile->total).text);
+}

@@ -1,0 +1,30 @@
+/* analysis/wording.h: numbers and caveats as people read them, the same in every kind of output. */
+#pragma once
+#include "analysis/sources.h"
+
+/* Returned by value, so `fw_words_share(x).text` lasts until the end of the statement. */
+typedef struct {
+    char text[96];
+} FwWords;
+
+/* "12.4%"; a share that is not zero never reads as 0.0%. */
+FwWords fw_words_share(double share);
+/* "7,421 samples", "1.5 GiB", "2.5 s" */
+FwWords fw_words_weight(const char *unit, uint64_t weight);
+/* "74.2 CPU-seconds" for the event cpu, else "74.2 s". */
+FwWords fw_words_seconds(const char *event, double seconds);
+/* As time where the profile tells it, else as weight. */
+FwWords fw_words_cost(const FwProfile *profile, uint64_t weight);
+/* "aarch64, from the frames" */
+FwWords fw_words_arch(const FwAnalysis *analysis);
+
+/* Sentences. Zeroed means empty. */
+typedef struct {
+    char **items;
+    size_t count, capacity;
+} FwNotes;
+
+void fw_notes_add(FwNotes *notes, const char *format, ...) FW_PRINTF(2, 3);
+void fw_notes_clear(FwNotes *notes);
+/* Adds what a reader should know before believing the numbers, and that no finding says. @sources may be NULL. */
+void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources);
