@@ -263,17 +263,21 @@ double fw_analysis_share(const FwAnalysis *analysis, uint64_t weight) {
     return analysis->profile->total ? (double)weight / (double)analysis->profile->total : 0;
 }
 
-uint32_t fw_analysis_order_areas(const FwAnalysis *analysis, uint8_t order[static FW_MAX_AREAS]) {
+uint32_t fw_order_areas(const FwCatalogue *catalogue, const uint64_t *weights, uint8_t order[static FW_MAX_AREAS]) {
     uint32_t count = 0;
-    for (uint32_t area = 0; area < analysis->catalogue->n_areas; area++) {
-        if (!analysis->areas[area])
+    for (uint32_t area = 0; area < catalogue->n_areas; area++) {
+        if (!weights[area])
             continue;
         uint32_t at = count++;
-        for (; at > 0 && analysis->areas[order[at - 1]] < analysis->areas[area]; at--)
+        for (; at > 0 && weights[order[at - 1]] < weights[area]; at--)
             order[at] = order[at - 1];
         order[at] = (uint8_t)area;
     }
     return count;
+}
+
+uint32_t fw_analysis_order_areas(const FwAnalysis *analysis, uint8_t order[static FW_MAX_AREAS]) {
+    return fw_order_areas(analysis->catalogue, analysis->areas, order);
 }
 
 FwLevel fw_analysis_area_severity(const FwAnalysis *analysis, uint32_t area) {

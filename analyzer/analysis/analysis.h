@@ -117,6 +117,8 @@ static inline uint32_t fw_analysis_node_function(const FwAnalysis *analysis, uin
 double fw_analysis_share(const FwAnalysis *analysis, uint64_t weight);
 /* Fills @order with the areas that have weight, heaviest first, and returns their count. */
 uint32_t fw_analysis_order_areas(const FwAnalysis *analysis, uint8_t order[static FW_MAX_AREAS]);
+/* The same for any weights by area. */
+uint32_t fw_order_areas(const FwCatalogue *catalogue, const uint64_t *weights, uint8_t order[static FW_MAX_AREAS]);
 FwLevel fw_analysis_area_severity(const FwAnalysis *analysis, uint32_t area);
 /* The area's tip for the kind of code that runs in it. */
 const char *fw_analysis_area_advice(const FwAnalysis *analysis, uint32_t area);

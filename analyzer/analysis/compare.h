@@ -4,7 +4,7 @@
  * otherwise the weight itself. Functions are compared after folding the x86 and ARM names for the same work.
  * A comparison points into both analyses, which must come from one catalogue. */
 #pragma once
-#include "analysis/sources.h"
+#include "analysis/wording.h"
 
 enum { FW_BASE, FW_NEW_SIDE, FW_SIDES };
 
@@ -42,8 +42,7 @@ typedef struct {
     FwChange total;
     FwChanges areas, rules, functions, files;
     FwChanges worse_on_arm; /* functions, by their extra cost on the ARM side */
-    char **warnings;
-    size_t n_warnings;
+    FwNotes warnings;
 
     FwProfile *folded[FW_SIDES]; /* what the functions were counted on, and what to draw */
     FwAnalysis *folded_analysis[FW_SIDES];

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/time.h"
 
 #define NOTABLE_SHARE 0.01
 
@@ -43,6 +44,12 @@ FwWords fw_words_cost(const FwProfile *profile, uint64_t weight) {
     if (seconds < 0 || (fw_text_equal(profile->meta.unit, "ns") && !fw_text_equal(profile->meta.event, "cpu")))
         return fw_words_weight(profile->meta.unit, weight);
     return fw_words_seconds(profile->meta.event, seconds);
+}
+
+FwWords fw_words_time(int64_t time_ms) {
+    char text[FW_TIME_SIZE];
+    fw_time_format(time_ms, text);
+    return words("%.10s %.8s", text, text + strlen("2026-01-02T"));
 }
 
 FwWords fw_words_arch(const FwAnalysis *analysis) {

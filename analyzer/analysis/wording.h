@@ -15,6 +15,8 @@ FwWords fw_words_weight(const char *unit, uint64_t weight);
 FwWords fw_words_seconds(const char *event, double seconds);
 /* As time where the profile tells it, else as weight. */
 FwWords fw_words_cost(const FwProfile *profile, uint64_t weight);
+/* "2026-01-02 03:04:05", in UTC */
+FwWords fw_words_time(int64_t time_ms);
 /* "aarch64, from the frames" */
 FwWords fw_words_arch(const FwAnalysis *analysis);
 

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t extra_functions; /* how many of the heaviest functions to list even if none of their nodes is left */
     size_t max_bytes;         /* fewer nodes are kept until it fits, down to 100; 0 for no limit */
     uint64_t profiles;        /* written as "profiles" unless 0 */
+    double scale; /* written as "scale" unless 0: what makes its weights comparable with those of another tree */
 } FwTreeJsonOptions;
 
 /* Appends the document, and returns the weight that was trimmed. */

@@ -1,0 +1,194 @@
+/* The report's files: those to open first, a row for each with its split by area, and those that were skipped. */
+#include "analysis/ranking.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "report/report_parts.h"
+
+#include <math.h>
+
+#define MIN_SEGMENT_SHARE 0.01
+
+enum {
+    HUES = 8,
+    NAMED_AREAS = 3,
+    OPEN_ROWS = 25,
+    DETAILED_ROWS = 200,
+    MAX_ROWS = 5000,
+    MAX_SKIPPED = 200,
+    MAX_PICKS = 6
+};
+
+typedef struct {
+    const FwSource *source;
+    FwBuffer reason;
+} Pick;
+
+typedef struct {
+    FwReportWriter *writer;
+    const FwSources *sources;
+    uint8_t order[FW_MAX_AREAS]; /* the first HUES have a colour */
+    uint32_t n_areas;
+    Pick picks[MAX_PICKS];
+    size_t n_picks;
+} Files;
+
+static double area_share(const FwSource *source, uint32_t area) {
+    return source->total ? (double)source->areas[area] / (double)source->total : 0;
+}
+
+/* How unlike the whole its split is. */
+static double distance(const Files *files, const FwSource *source) {
+    const FwAnalysis *analysis = files->writer->analysis;
+    double sum = 0;
+    for (uint32_t area = 0; area < analysis->catalogue->n_areas; area++)
+        sum += fabs(area_share(source, area) - fw_analysis_share(analysis, analysis->areas[area]));
+    return sum;
+}
+
+static void pick(Files *files, const FwSource *source, const char *reason, const char *subject) {
+    size_t at = 0;
+    while (at < files->n_picks && files->picks[at].source != source)
+        at++;
+    if (!source || at == MAX_PICKS)
+        return;
+    files->n_picks = FW_MAX(files->n_picks, at + 1);
+    files->picks[at].source = source;
+    fw_buffer_printf(&files->picks[at].reason, "%s%s. ", reason, subject);
+}
+
+static void pick_files(Files *files) {
+    const FwSources *sources = files->sources;
+    const FwSource *heaviest = NULL, *typical = NULL, *unusual = NULL;
+    uint64_t thin = files->writer->analysis->profile->total / sources->count / 2; /* these are unusual by chance */
+    for (const FwSource *source = sources->items; source < sources->items + sources->count; source++) {
+        if (!source->total || source->total < thin)
+            continue;
+        if (!heaviest || source->total > heaviest->total)
+            heaviest = source;
+        if (!typical || distance(files, source) < distance(files, typical))
+            typical = source;
+        if (!unusual || distance(files, source) > distance(files, unusual))
+            unusual = source;
+    }
+    pick(files, heaviest, "The heaviest", "");
+    if (sources->count > 2 && typical != unusual) {
+        pick(files, typical, "The most typical", "");
+        pick(files, unusual, "The least typical", "");
+    }
+    FwRanking ranking;
+    fw_ranking_init(&ranking, files->writer->analysis);
+    for (const FwBottleneck *item = ranking.items; item < ranking.items + FW_MIN(ranking.count, NAMED_AREAS); item++)
+        pick(files, fw_sources_hottest(sources, item->subject, item->name), "The hottest for: ", item->title);
+}
+
+static void add_split(const Files *files, const FwSource *source) {
+    const FwCatalogue *catalogue = files->writer->analysis->catalogue;
+    FwBuffer *out = files->writer->out;
+    fw_html(out, "<td class=\"name\"><span class=\"split\">");
+    for (uint32_t i = 0; i < FW_MIN(files->n_areas, HUES); i++)
+        if (area_share(source, files->order[i]) >= MIN_SEGMENT_SHARE)
+            fw_html(out, "<i class=\"hue%u\" style=\"width:%.2f%%\"></i>", i,
+                    area_share(source, files->order[i]) * 100);
+    fw_html(out, "</span><small>");
+    uint8_t order[FW_MAX_AREAS];
+    uint32_t count = fw_order_areas(catalogue, source->areas, order);
+    for (uint32_t i = 0; i < FW_MIN(count, NAMED_AREAS); i++)
+        fw_html(out, "%s%s %s", i ? " · " : "", catalogue->areas[order[i]].name,
+                fw_words_share(area_share(source, order[i])).text);
+    fw_html(out, "</small></td>");
+}
+
+static void begin_table(FwBuffer *out) {
+    fw_html(
+        out,
+        "<table class=\"grid files\"><thead><tr><th>File</th><th class=\"num\">Total</th><th>Split by area</th></tr></thead><tbody>\n");
+}
+
+/* Without a @reason, the row tells the file's hottest function. */
+static void add_row(const Files *files, const FwSource *source, const char *reason) {
+    const FwProfileMeta *meta = &files->writer->analysis->profile->meta;
+    FwBuffer *out = files->writer->out;
+    if (source->file.link)
+        fw_html(out, "<tr><td class=\"name\"><a href=\"%s\">%s</a>", source->file.link, source->file.name);
+    else
+        fw_html(out, "<tr><td class=\"name\">%s", source->file.name);
+    if (reason)
+        fw_html(out, "<small>%s</small>", reason);
+    else if (source->top && files->sources->count <= DETAILED_ROWS)
+        fw_html(out, "<small>%s %s</small>", fw_words_share((double)source->top_self / (double)source->total).text,
+                source->top);
+    bool timed = source->seconds >= 0 && fw_text_equal(meta->event, "cpu");
+    fw_html(out, "</td><td class=\"num\">%s</td>",
+            timed ? fw_words_seconds(meta->event, source->seconds).text
+                  : fw_words_weight(meta->unit, source->total).text);
+    add_split(files, source);
+    fw_html(out, "</tr>\n");
+}
+
+static void add_legend(const Files *files) {
+    FwBuffer *out = files->writer->out;
+    fw_html(out, "<div class=\"legend\">");
+    for (uint32_t i = 0; i < FW_MIN(files->n_areas, HUES); i++)
+        fw_html(out, "<span><i class=\"swatch hue%u\"></i>%s</span>", i,
+                files->writer->analysis->catalogue->areas[files->order[i]].name);
+    if (files->n_areas > HUES)
+        fw_html(out, "<span><i class=\"swatch rest\"></i>the rest</span>");
+    fw_html(out, "</div>\n");
+}
+
+static void add_picks(Files *files) {
+    FwBuffer *out = files->writer->out;
+    pick_files(files);
+    fw_html(out, "<h3>Representative files</h3><div class=\"panel\">");
+    begin_table(out);
+    for (size_t i = 0; i < files->n_picks; i++) {
+        add_row(files, files->picks[i].source, files->picks[i].reason.data);
+        fw_buffer_clear(&files->picks[i].reason);
+    }
+    fw_html(out, "</tbody></table></div><h3>Every file</h3>\n");
+}
+
+static void add_rows(const Files *files) {
+    FwBuffer *out = files->writer->out;
+    size_t count = FW_MIN(files->sources->count, MAX_ROWS);
+    fw_html(out, "<div class=\"panel\">");
+    begin_table(out);
+    for (size_t i = 0; i < count; i++) {
+        if (i == OPEN_ROWS) {
+            fw_html(out, "</tbody></table><details class=\"more\"><summary>%zu more</summary>", count - i);
+            begin_table(out);
+        }
+        add_row(files, &files->sources->items[i], NULL);
+    }
+    fw_html(out, "</tbody></table>");
+    if (count > OPEN_ROWS)
+        fw_html(out, "</details>");
+    fw_html(out, "</div>\n");
+    if (count < files->sources->count)
+        fw_html(out, "<p>The other %zu files are counted in every total, and listed in the JSON summary.</p>\n",
+                files->sources->count - count);
+}
+
+static void add_skipped(FwBuffer *out, const FwSources *sources) {
+    fw_html(out, "<h3>Skipped</h3><div class=\"panel\"><table class=\"grid\"><tbody>\n");
+    for (size_t i = 0; i < FW_MIN(sources->n_skipped, MAX_SKIPPED); i++)
+        fw_html(out, "<tr><td class=\"name\">%s<small>%s</small></td></tr>\n", sources->skipped[i].path,
+                sources->skipped[i].reason);
+    fw_html(out, "</tbody></table></div>\n");
+    if (sources->n_skipped > MAX_SKIPPED)
+        fw_html(out, "<p>The JSON summary lists the other %zu.</p>\n", sources->n_skipped - MAX_SKIPPED);
+}
+
+void fw_report_files(FwReportWriter *writer) {
+    Files files = { .writer = writer, .sources = writer->report->sources };
+    if (!files.sources || !files.sources->count)
+        return;
+    files.n_areas = fw_analysis_order_areas(writer->analysis, files.order);
+    fw_page_part(&writer->page, "files", "Files", "Files");
+    add_legend(&files);
+    if (files.sources->count > 1)
+        add_picks(&files);
+    add_rows(&files);
+    if (files.sources->n_skipped)
+        add_skipped(writer->out, files.sources);
+}

@@ -1,0 +1,199 @@
+#include "report/tree_json.h"
+
+#include "base/memory.h"
+#include "model/tree.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MIN_NODES = 100, MIN_NODE_BYTES = 10 };
+
+/* The tree with one node for each path of functions. */
+typedef struct {
+    const FwAnalysis *analysis;
+    FwProfile *tree; /* a node's frame is a number in the hotspots, so only its nodes may be read */
+    uint8_t *area;
+    uint64_t *total;
+
+    uint32_t *position; /* by node: its place in the output, or FW_NONE if it is trimmed */
+    uint32_t *listed;   /* by hotspot: 1 + its place in the output, or 0 */
+    uint64_t trimmed;
+} Drawing;
+
+static void drawing_clear(Drawing *drawing) {
+    fw_profile_free(drawing->tree);
+    free(drawing->area);
+    free(drawing->total);
+    free(drawing->position);
+    free(drawing->listed);
+}
+
+static void drawing_init(Drawing *drawing, const FwAnalysis *analysis) {
+    const FwProfile *profile = analysis->profile;
+    FW_AUTO(fw_freep) uint32_t *merged = FW_NEW(uint32_t, profile->n_nodes);
+    FwProfile *tree = fw_profile_new(FW_NAMING_FUNCTION);
+    uint8_t *area = FW_NEW(uint8_t, profile->n_nodes);
+    tree->max_nodes = profile->n_nodes;
+    for (uint32_t node = 0; node < profile->n_nodes; node++) {
+        uint32_t function = fw_analysis_node_function(analysis, node);
+        if (node != FW_ROOT && function == FW_NONE)
+            continue; /* Nothing beneath it has weight. */
+        if (node != FW_ROOT)
+            merged[node] = fw_profile_add_child(tree, merged[profile->nodes[node].parent], function);
+        fw_profile_add_weight(tree, merged[node], profile->nodes[node].self);
+        area[merged[node]] = analysis->node_area[node];
+    }
+    *drawing = (Drawing){ .analysis = analysis,
+                          .tree = tree,
+                          .area = area,
+                          .total = fw_tree_totals(tree),
+                          .position = FW_NEW(uint32_t, tree->n_nodes),
+                          .listed = FW_NEW(uint32_t, analysis->hotspots.count) };
+}
+
+static uint32_t count_heavier(const Drawing *drawing, uint64_t weight) {
+    uint32_t count = 0;
+    for (uint32_t node = 1; node < drawing->tree->n_nodes; node++)
+        count += drawing->total[node] > weight;
+    return count;
+}
+
+/* Keeps the heaviest nodes. A parent weighs no less than its child and comes before it, so it is never left behind. */
+static uint32_t trim(Drawing *drawing, uint32_t max_nodes, uint32_t extra_functions) {
+    const FwProfile *tree = drawing->tree;
+    uint64_t cut = 0;
+    /* The cut is nearly always a small number, so the search starts from below. */
+    uint64_t high = 0;
+    while (count_heavier(drawing, high) >= max_nodes) {
+        cut = high + 1;
+        high = high * 2 + 1;
+    }
+    while (cut < high) {
+        uint64_t middle = cut + (high - cut) / 2;
+        if (count_heavier(drawing, middle) >= max_nodes)
+            cut = middle + 1;
+        else
+            high = middle;
+    }
+
+    uint32_t n_functions = drawing->analysis->hotspots.count, kept = 1;
+    uint32_t ties = cut ? max_nodes - 1 - count_heavier(drawing, cut) : 0;
+    memset(drawing->listed, 0, n_functions * sizeof(uint32_t));
+    drawing->trimmed = 0;
+    for (uint32_t node = 1; node < tree->n_nodes; node++) {
+        bool tie = ties && drawing->total[node] == cut, keep = tie || drawing->total[node] > cut;
+        ties -= tie;
+        drawing->position[node] = keep ? kept++ : FW_NONE;
+        drawing->listed[tree->nodes[node].frame] |= keep;
+        drawing->trimmed += keep ? 0 : tree->nodes[node].self;
+    }
+    for (uint32_t i = 0, count = 0; i < n_functions; i++)
+        if (drawing->listed[i] || i < extra_functions)
+            drawing->listed[i] = ++count;
+    return kept;
+}
+
+static void add_string(FwBuffer *out, const char *text) {
+    FW_AUTO(json_decrefp) json_t *string = fw_json_text(text);
+    fw_json_dump_in_script(out, string);
+}
+
+static void add_functions(FwBuffer *out, const Drawing *drawing) {
+    const FwAnalysis *analysis = drawing->analysis;
+    for (uint32_t i = 0; i < analysis->hotspots.count; i++) {
+        const FwHotspot *hotspot = &analysis->hotspots.items[i];
+        uint8_t area = analysis->functions[i].area;
+        if (!drawing->listed[i])
+            continue;
+        fw_buffer_add_text(out, drawing->listed[i] > 1 ? ",{\"name\":" : "{\"name\":");
+        add_string(out, hotspot->name);
+        fw_buffer_printf(out, ",\"class\":\"%s\",\"module\":", fw_class_name(hotspot->kind));
+        add_string(out, analysis->functions[i].module);
+        fw_buffer_add_text(out, ",\"area\":");
+        add_string(out, area == FW_NO_AREA ? NULL : analysis->catalogue->areas[area].name);
+        fw_buffer_printf(out, ",\"self\":%" PRIu64 ",\"total\":%" PRIu64 ",\"marker\":%s}", hotspot->self,
+                         hotspot->total, hotspot->marker ? "true" : "false");
+    }
+}
+
+/* A comma and a number. There are four for each node, and printf would take most of the time. */
+static void add_item(FwBuffer *out, uint64_t value) {
+    char text[24], *at = text + sizeof(text);
+    do
+        *--at = (char)('0' + value % 10);
+    while (value /= 10);
+    *--at = ',';
+    fw_buffer_add(out, at, (size_t)(text + sizeof(text) - at));
+}
+
+static void add_nodes(FwBuffer *out, const Drawing *drawing, uint32_t kept) {
+    const FwProfile *tree = drawing->tree;
+    FW_AUTO(fw_freep) uint32_t *nodes = FW_NEW(uint32_t, kept);
+    FW_AUTO(fw_freep) uint64_t *self = FW_NEW(uint64_t, kept);
+    self[0] = tree->total;
+    for (uint32_t node = 1; node < tree->n_nodes; node++) {
+        uint32_t at = drawing->position[node];
+        if (at == FW_NONE)
+            continue;
+        nodes[at] = node;
+        self[at] = drawing->total[node];
+        self[drawing->position[tree->nodes[node].parent]] -= drawing->total[node];
+    }
+    fw_buffer_add_text(out, "\"parent\":[-1");
+    for (uint32_t i = 1; i < kept; i++)
+        add_item(out, drawing->position[tree->nodes[nodes[i]].parent]);
+    fw_buffer_add_text(out, "],\"function\":[-1");
+    for (uint32_t i = 1; i < kept; i++)
+        add_item(out, drawing->listed[tree->nodes[nodes[i]].frame] - 1);
+    fw_buffer_printf(out, "],\"self\":[%" PRIu64, self[0]);
+    for (uint32_t i = 1; i < kept; i++)
+        add_item(out, self[i]);
+    fw_buffer_printf(out, "],\"area\":[%u", drawing->area[FW_ROOT]);
+    for (uint32_t i = 1; i < kept; i++)
+        add_item(out, drawing->area[nodes[i]]);
+    fw_buffer_add_byte(out, ']');
+}
+
+static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, const FwTreeJsonOptions *options) {
+    const FwProfile *profile = drawing->analysis->profile;
+    const FwCatalogue *catalogue = drawing->analysis->catalogue;
+    fw_buffer_printf(out, "{\"schema\":%d,\"event\":", FW_JSON_SCHEMA);
+    add_string(out, profile->meta.event);
+    fw_buffer_add_text(out, ",\"unit\":");
+    add_string(out, profile->meta.unit);
+    fw_buffer_printf(out, ",\"total\":%" PRIu64 ",\"interval_ns\":%" PRId64 ",\"trimmed\":%" PRIu64, profile->total,
+                     profile->meta.interval_ns, drawing->trimmed);
+    if (options->profiles)
+        fw_buffer_printf(out, ",\"profiles\":%" PRIu64, options->profiles);
+    if (options->scale > 0)
+        fw_buffer_printf(out, ",\"scale\":%.12g", options->scale);
+    fw_buffer_add_text(out, ",\"areas\":[");
+    for (uint32_t i = 0; i < catalogue->n_areas; i++) {
+        fw_buffer_add_text(out, i ? "," : "");
+        add_string(out, catalogue->areas[i].name);
+    }
+    fw_buffer_add_text(out, "],\"functions\":[");
+    add_functions(out, drawing);
+    fw_buffer_add_text(out, "],\"nodes\":{");
+    add_nodes(out, drawing, kept);
+    fw_buffer_add_text(out, "}}");
+}
+
+uint64_t fw_tree_json(FwBuffer *out, const FwAnalysis *analysis, const FwTreeJsonOptions *options) {
+    FW_AUTO(drawing_clear) Drawing drawing = { 0 };
+    drawing_init(&drawing, analysis);
+    size_t start = out->size, max_nodes = options->max_nodes ? options->max_nodes : drawing.tree->n_nodes;
+    if (options->max_bytes)
+        max_nodes = FW_MIN(max_nodes, FW_MAX(options->max_bytes / MIN_NODE_BYTES, MIN_NODES));
+    for (;;) {
+        uint32_t kept = trim(&drawing, (uint32_t)max_nodes, options->extra_functions);
+        add_document(out, &drawing, kept, options);
+        size_t size = out->size - start;
+        if (!options->max_bytes || size <= options->max_bytes || kept <= MIN_NODES)
+            return drawing.trimmed;
+        /* Names shrink more slowly than nodes, so aim low. */
+        double ratio = (double)options->max_bytes / (double)size;
+        max_nodes = FW_MAX((size_t)(kept * FW_MAX(ratio * ratio, ratio / 2) * 0.95), MIN_NODES);
+        fw_buffer_truncate(out, start);
+    }
+}
