@@ -7,6 +7,7 @@ FW_COMMAND(top)
 FW_COMMAND(convert)
 
 /* Alerts */
+FW_COMMAND(replay)
 
 /* Agent */
 

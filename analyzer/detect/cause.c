@@ -213,6 +213,7 @@ static bool is_up(const FwTally *tally, FwBar bar) {
 
 static void follow(FwDetector *detector, FwCause *cause, const FwView *view, const FwTurn *turn) {
     int from = fw_view_position(view, cause->onset_step);
+    int recent = FW_MAX(from, view->count - view->bar.hits);
     bool up = false;
     double seen = 0, excess = 0, total = 1;
     for (size_t i = 0; i < cause->n_core; i++) {
@@ -221,13 +222,13 @@ static void follow(FwDetector *detector, FwCause *cause, const FwView *view, con
         up |= member_up;
         if (member_up && tally.hit_now && tally.hits >= view->bar.hits - 1)
             cause->shown_step = detector->cadence.step;
-        seen += tally.seen;
+        seen += fw_view_tally(view, cause->members[i], recent).seen;
         excess += fw_tally_excess(&tally);
         total = FW_MAX(tally.total, 1);
     }
     if (cause->state != FW_CAUSE_RETURNED)
         cause->level = FW_MAX(cause->level, (float)(excess / total));
-    cause->alert->after = FW_MIN(seen / total, 1);
+    cause->alert->after = FW_MIN(seen / FW_MAX(fw_view_tally(view, 0, recent).total, 1), 1);
 
     if (up)
         cause->calm = 0;
