@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define ZLIB_CONST
+#include <zlib.h>
 #include <zstd.h>
 
 FW_DEFINE_FREEP(ZSTD_CCtx, ZSTD_freeCCtx)
@@ -51,4 +53,16 @@ int fw_decompress(FwBuffer *out, const void *data, size_t size, size_t max_bytes
         if (in.pos == in.size && room.pos < room.size)
             return fw_error_set(err, -EBADMSG, "the zstd data is cut short");
     }
+}
+
+void fw_gzip(FwBuffer *out, const void *data, size_t size, int level) {
+    enum { GZIP_HEADER = 16 };
+    z_stream stream = { .next_in = data, .avail_in = (uInt)size };
+    if (deflateInit2(&stream, level, Z_DEFLATED, MAX_WBITS + GZIP_HEADER, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        fw_out_of_memory();
+    stream.avail_out = (uInt)deflateBound(&stream, size);
+    stream.next_out = (Bytef *)fw_buffer_reserve(out, stream.avail_out);
+    deflate(&stream, Z_FINISH);
+    fw_buffer_commit(out, stream.total_out);
+    deflateEnd(&stream);
 }
