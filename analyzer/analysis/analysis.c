@@ -223,6 +223,8 @@ FwAnalysis *fw_analysis_new(const FwCatalogue *catalogue, const FwProfile *profi
     describe_functions(analysis, walk.traits);
     walk_tree(&walk);
     make_cells(analysis, walk.leaves, walk.n_leaves);
+    if (options->correct)
+        options->correct(analysis, options->context);
     decide_arch(analysis, options);
     fw_findings_make(analysis, walk.leaves, walk.n_leaves);
     return analysis;

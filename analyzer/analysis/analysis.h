@@ -8,12 +8,18 @@
 
 typedef enum { FW_ARCH_GIVEN, FW_ARCH_FROM_FRAMES, FW_ARCH_ASSUMED } FwArchBasis;
 
+struct FwAnalysis;
+
 /* Zeroed means the architecture that the frames show, else aarch64, on an unknown host. */
 typedef struct {
     FwArch arch;
     bool never_assume;                /* leave the architecture unknown where the frames are silent */
     uint64_t path_evidence[FW_ARCHS]; /* from fw_analysis_weigh_paths */
     const FwHostFacts *host;          /* copied */
+    /* For a caller whose tree was trimmed but who knows the exact sums. It may change classes, business, areas, trust,
+     * rules[].weight and the hotspots' totals, before the rules are judged. */
+    void (*correct)(struct FwAnalysis *analysis, void *context);
+    void *context;
 } FwAnalysisOptions;
 
 /* What the catalogue says of the hotspot with the same number. */
@@ -55,7 +61,7 @@ typedef struct {
     uint32_t n_functions;
     uint32_t caller; /* the function outside runtime and libraries that leads to most of it, or FW_NONE */
     uint8_t area;    /* that causes most of it */
-    uint32_t node;   /* the leaf of the evidence stack */
+    uint32_t node;   /* the leaf of the evidence stack; the root if a trimmed tree has none */
 } FwFinding;
 
 /* Weights that say how far the profile can be trusted. */

@@ -4,10 +4,7 @@
 
 #include <string.h>
 
-#define HIGH_SHARE 0.10
-#define MEDIUM_SHARE 0.03
-#define FAR_OVER_THRESHOLD 2.5 /* at this multiple, half the share is enough for a severity */
-#define ROUNDING 1e-12         /* so that exactly 3% reaches a threshold of 3% */
+#define ROUNDING 1e-12 /* so that exactly 3% reaches a threshold of 3% */
 
 enum { MAX_CALLER_DISTANCE = 256 };
 
@@ -21,12 +18,6 @@ static FwRuleState judge(const FwAnalysis *analysis, const FwRule *rule, uint64_
     if (weight && share >= rule->threshold && (!samples || share * (double)samples >= FW_RULE_MIN_SAMPLES))
         return FW_RULE_FIRED;
     return rule->needs == FW_NEEDS_KERNEL && !analysis->trust.kernel_visible ? FW_RULE_NOT_ASSESSED : FW_RULE_BELOW;
-}
-
-static FwLevel severity(double share, double threshold) {
-    if (share >= FAR_OVER_THRESHOLD * threshold)
-        share *= 2;
-    return share >= HIGH_SHARE ? FW_HIGH : share >= MEDIUM_SHARE ? FW_MEDIUM : FW_LOW;
 }
 
 static bool node_matches(const FwAnalysis *analysis, uint32_t node, uint32_t rule) {
@@ -86,7 +77,8 @@ static void weigh_matches(const FwAnalysis *analysis, FwFinding *finding, const 
             callers[caller] += weight;
     }
     finding->caller = heaviest(callers, n_functions);
-    finding->area = (uint8_t)heaviest(owners, FW_MAX_AREAS);
+    uint32_t owner = heaviest(owners, FW_MAX_AREAS);
+    finding->area = (uint8_t)(owner == FW_NONE ? analysis->catalogue->other_area : owner);
     for (uint32_t top;
          finding->n_functions < FW_FINDING_FUNCTIONS && (top = heaviest(selves, n_functions)) != FW_NONE;) {
         finding->functions[finding->n_functions++] = (FwCell){ top, analysis->functions[top].area, selves[top] };
@@ -97,7 +89,7 @@ static void weigh_matches(const FwAnalysis *analysis, FwFinding *finding, const 
 /* The evidence is the heaviest stack that agrees with the caller and the function that the finding names. */
 static uint32_t find_evidence(const FwAnalysis *analysis, const FwFinding *finding, const FwLeaf *leaves,
                               size_t n_leaves) {
-    uint32_t best = FW_NONE;
+    uint32_t best = FW_ROOT;
     int best_fit = -1;
     for (const FwLeaf *leaf = leaves; leaf < leaves + n_leaves; leaf++) {
         if (!node_matches(analysis, leaf->node, finding->rule))
@@ -118,7 +110,7 @@ static FwFinding make_finding(const FwAnalysis *analysis, uint32_t number, const
     const FwRule *rule = &analysis->catalogue->rules[number];
     FwFinding finding = { .rule = number, .weight = analysis->rules[number].weight, .confidence = rule->confidence };
     if (analysis->rules[number].state == FW_RULE_FIRED)
-        finding.severity = severity(fw_analysis_share(analysis, finding.weight), rule->threshold);
+        finding.severity = fw_rule_severity(rule, fw_analysis_share(analysis, finding.weight));
     weigh_matches(analysis, &finding, leaves, n_leaves);
     finding.node = find_evidence(analysis, &finding, leaves, n_leaves);
 

@@ -6,6 +6,10 @@
 
 #include <strings.h>
 
+#define HIGH_SHARE 0.10
+#define MEDIUM_SHARE 0.03
+#define FAR_OVER_THRESHOLD 2.5 /* at this multiple, half the share is enough for a severity */
+
 #define CPU_FLAG "{cpu_flag}"
 #define PORTABLE_FLAG "-march=armv8.2-a"
 #define FEATURE "feature:"
@@ -19,6 +23,12 @@ const char *const fw_level_names[] = { "low", "medium", "high", NULL };
 
 bool fw_rule_is_arm(const FwRule *rule, FwArch arch) {
     return arch == FW_ARCH_AARCH64 && (rule->watch || rule->kind != FW_RULE_GENERAL);
+}
+
+FwLevel fw_rule_severity(const FwRule *rule, double share) {
+    if (share >= FAR_OVER_THRESHOLD * rule->threshold)
+        share *= 2;
+    return share >= HIGH_SHARE ? FW_HIGH : share >= MEDIUM_SHARE ? FW_MEDIUM : FW_LOW;
 }
 
 bool fw_rule_covers_event(const FwRule *rule, const char *event) {

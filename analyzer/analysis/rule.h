@@ -66,6 +66,8 @@ typedef struct {
 
 /* Does the rule carry "arm": true on this architecture? */
 bool fw_rule_is_arm(const FwRule *rule, FwArch arch);
+/* Of a finding with this share of the total. */
+FwLevel fw_rule_severity(const FwRule *rule, double share);
 bool fw_rule_covers_event(const FwRule *rule, const char *event);
 
 /* Commands and settings in the text stand between backquotes. */

@@ -1,6 +1,9 @@
 /* The commands, in the order of --help. Each row is FW_COMMAND(NAME), for fw_command_NAME. */
 
 /* Report and compare */
+FW_COMMAND(analyze)
+FW_COMMAND(diff)
+FW_COMMAND(rules)
 
 /* Read and convert */
 FW_COMMAND(top)

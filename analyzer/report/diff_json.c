@@ -2,14 +2,13 @@
 #include "report/json_parts.h"
 #include "report/summary.h"
 
+static const char *const side_keys[FW_SIDES] = { "base", "new" };
+
 static void put_change(json_t *json, const FwChange *change) {
-    static const char *const keys[FW_SIDES][3] = { { "base_weight", "base_share", "base_cost" },
-                                                   { "new_weight", "new_share", "new_cost" } };
-    for (int side = 0; side < FW_SIDES; side++) {
-        fw_json_put_count(json, keys[side][0], change->weight[side]);
-        json_object_set_new(json, keys[side][1], fw_json_number(change->share[side]));
-        json_object_set_new(json, keys[side][2], fw_json_number(change->cost[side]));
-    }
+    for (int side = 0; side < FW_SIDES; side++)
+        json_object_set_new(json, side_keys[side],
+                            json_pack("{sIsoso}", "weight", (json_int_t)change->weight[side], "share",
+                                      fw_json_number(change->share[side]), "cost", fw_json_number(change->cost[side])));
     json_object_set_new(json, "change", fw_json_number(change->change));
     json_object_set_new(json, "ratio",
                         change->weight[FW_BASE] ? fw_json_number(change->cost[FW_NEW_SIDE] / change->cost[FW_BASE])
@@ -62,17 +61,16 @@ static json_t *side_json(const FwComparison *comparison, int number) {
 }
 
 json_t *fw_comparison_json(const FwComparison *comparison, size_t max_functions) {
-    json_t *json = fw_json_document(), *total = json_object();
-    json_object_set_new(json, "base", side_json(comparison, FW_BASE));
-    json_object_set_new(json, "new", side_json(comparison, FW_NEW_SIDE));
-    fw_json_put_text(json, "cost_unit",
+    json_t *json = fw_json_document(), *total = json_pack("{ss}", "name", comparison->total.name);
+    for (int side = 0; side < FW_SIDES; side++)
+        json_object_set_new(json, side_keys[side], side_json(comparison, side));
+    json_object_set_new(json, "comparable", json_boolean(comparison->comparable));
+    json_object_set_new(json, "timed", json_boolean(comparison->timed));
+    fw_json_put_text(json, "unit",
                      !comparison->comparable ? "share"
                      : comparison->timed     ? "seconds"
                                              : fw_diff_unit(comparison));
-    fw_json_put_text(json, "arm_side",
-                     comparison->arm_side < 0          ? NULL
-                     : comparison->arm_side == FW_BASE ? "base"
-                                                       : "new");
+    fw_json_put_text(json, "arm_side", comparison->arm_side < 0 ? NULL : side_keys[comparison->arm_side]);
     FW_AUTO(fw_buffer_clear) FwBuffer verdict = { 0 };
     fw_diff_verdict(comparison, &verdict);
     fw_json_put_text(json, "verdict", verdict.data);

@@ -123,6 +123,8 @@ static void put_evidence(json_t *item, const Summary *summary, const FwFinding *
     fw_json_put_text(item, "source", rule->source);
     put_hottest(item, "file", summary, FW_SUBJECT_RULE, rule->id);
     fw_json_put_text(item, "area", analysis->catalogue->areas[finding->area].name);
+    json_object_set_new(item, "function",
+                        function_name(analysis, finding->n_functions ? finding->functions[0].function : FW_NONE));
     json_object_set_new(item, "caller", function_name(analysis, finding->caller));
     json_t *functions = fw_json_put_list(item, "functions"), *stack = fw_json_put_list(item, "stack");
     for (const FwCell *cell = finding->functions; cell < finding->functions + finding->n_functions; cell++)

@@ -2,7 +2,7 @@
 function(fw_embed_assets target)
   file(GLOB rules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/config/*.json)
   file(GLOB_RECURSE web CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/analyzer/web/*)
-  list(FILTER web INCLUDE REGEX "\\.(html|css|js|svg|png)$")
+  list(FILTER web INCLUDE REGEX "\\.(html|css|js|svg|png|txt)$")
   set(data "")
   set(rows "")
   foreach(path IN LISTS rules web)
