@@ -10,8 +10,8 @@ const DIFF_FIRST_ROWS = 15;
  * @param {DiffJson} diff
  * @returns {(cost: number) => string}
  */
-function costFormat({ timed, unit }) {
-  return (cost) => (timed ? formatShort(cost * 1e9, 'ns') : formatWeight(cost, unit));
+function costFormat({ unit }) {
+  return (cost) => (unit === 'seconds' ? formatShort(cost * 1e9, 'ns') : formatWeight(cost, unit));
 }
 
 /**
@@ -34,7 +34,7 @@ function diffColumns(diff) {
     { title: 'New cost', kind: 'number minor', cell: (row) => format(row.new.cost) },
     { title: 'Cost', kind: 'number', cell: (row) => tinted(row, row.change, formatSigned(row.change, format)) },
   ];
-  return diff.comparable ? columns : columns.slice(0, 3);
+  return diff.unit === 'share' ? columns.slice(0, 3) : columns;
 }
 
 /**
@@ -62,13 +62,14 @@ function diffTables(diff, select) {
   const functions = columns('Function', (row) => [
     button(nameLine(row.name), () => select(row.name), { class: 'row-button' }),
     row.moved_with && el('div', { class: 'row-note' }, `Only traded time with ${shortName(row.moved_with, 60)}`),
-    row.rule && el('div', { class: 'row-note' }, `Known ARM pattern: ${row.rule}`),
+    row.rule && el('div', { class: 'row-note', title: row.advice }, `Known ARM pattern ${row.rule}: ${row.advice}`),
   ]);
   const area = (/** @type {DiffRow} */ row) =>
     (row === diff.total ? el('strong', {}, 'Total') : [swatch(areaColor(row.name)), ` ${row.name}`]);
   return [
+    el('div', { class: 'notice' }, diff.verdict),
     diff.warnings.map((warning) => el('div', { class: 'notice warn' }, warning)),
-    diffCard('Worse on ARM', diff.worse_on_arm ?? [], functions),
+    diffCard('Worse on ARM', diff.worse_on_arm, functions),
     diffCard('Functions, by self cost', diff.functions, functions),
     diffCard('Areas', [diff.total, ...diff.areas], columns('Area', area)),
     diffCard('Rules', diff.rules,

@@ -132,7 +132,8 @@ function findingList(findings, total, linkTo) {
       el('span', { class: 'finding-title' }, finding.title ?? finding.rule, finding.arm && badge('ARM', 'accent')),
       shareBar(finding.weight / total, longest)),
     el('dl', {},
-      part('Hottest', finding.function && el('a', { href: linkTo(finding.function) }, nameLine(finding.function))),
+      part('Hottest', finding.functions?.slice(0, 3)
+        .map(({ name }) => el('a', { href: linkTo(name) }, nameLine(name)))),
       part('Why', finding.why), part('What to do', finding.advice), part('Confirm', finding.confirm),
       part('Rule', el('code', {}, finding.rule)))));
 }

@@ -38,7 +38,7 @@ interface FindingJson {
   advice: string;
   why?: string;
   confirm?: string;
-  function?: string;
+  functions?: { name: string }[];
 }
 
 interface NarrativeJson {
@@ -139,24 +139,25 @@ interface FleetJson {
 
 interface DiffRow {
   name: string;
-  base: { weight: number; share: number; cost: number };
-  new: { weight: number; share: number; cost: number };
+  base: { share: number; cost: number };
+  new: { share: number; cost: number };
   change: number;
   noise: boolean;
   moved_with?: string | null;
-  rule?: string | null;
+  rule?: string;
+  advice?: string;
   title?: string;
   arm?: boolean;
 }
 
 interface DiffJson {
-  comparable: boolean;
-  timed: boolean;
+  /** seconds, the weights' own unit, or share where the sides' units differ. */
   unit: string;
+  verdict: string;
   warnings: string[];
   total: DiffRow;
   areas: DiffRow[];
   rules: DiffRow[];
   functions: DiffRow[];
-  worse_on_arm?: DiffRow[];
+  worse_on_arm: DiffRow[];
 }

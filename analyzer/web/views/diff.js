@@ -9,7 +9,7 @@
  * A way to make the weights of the two sides comparable.
  * @typedef {object} DiffMeasure
  * @property {string} label
- * @property {[number, number]} scales multiply the base's and the new side's weights
+ * @property {number[]} scales multiply the base's and the new side's weights
  * @property {(change: number) => string} format
  */
 
@@ -21,10 +21,16 @@ function diffMeasures([base, next]) {
   const timed = base.unit === 'samples' && base.interval_ns && next.interval_ns && /^(cpu|wall)$/.test(base.event);
   const format = (/** @type {number} */ change) =>
     formatSigned(change, (size) => formatWeight(size, timed ? 'ns' : base.unit));
-  return {
-    share: { label: 'Share', scales: [1 / base.total, 1 / next.total], format: formatPoints },
-    cost: { label: 'Absolute cost', scales: timed ? [base.interval_ns ?? 1, next.interval_ns ?? 1] : [1, 1], format },
-  };
+  const scales = [base, next].map((side) => (timed ? side.interval_ns ?? 1 : 1));
+  if (base.scale && next.scale) scales[1] = (scales[0] * next.scale) / base.scale;
+  /** @type {Record<string, DiffMeasure>} */
+  const measures = { share: { label: 'Share', scales: [1 / base.total, 1 / next.total], format: formatPoints } };
+  if (base.unit !== next.unit) return measures;
+  if (base.profiles && next.profiles) {
+    const perProfile = [scales[0], (scales[1] * base.profiles) / next.profiles];
+    measures.profile = { label: 'Cost for equal profiles', scales: perProfile, format };
+  }
+  return { ...measures, cost: { label: 'Absolute cost', scales, format } };
 }
 
 class DiffView {
@@ -32,7 +38,7 @@ class DiffView {
    * @param {TreeJson} base with a total above zero, like the new side
    * @param {TreeJson} next
    * @param {ChangeState} change
-   * @param {'share' | 'cost'} usualMeasure
+   * @param {string} usualMeasure share, profile or cost
    */
   constructor(base, next, change, usualMeasure) {
     /** @type {[TreeJson, TreeJson]} */
@@ -40,7 +46,7 @@ class DiffView {
     this.usualMeasure = usualMeasure;
     this.joined = joinTrees(this.sides);
     this.measures = diffMeasures(this.sides);
-    this.measure = this.measures[usualMeasure];
+    this.measure = this.measures.share;
     const { tree } = this.joined;
     this.panel = new GraphPanel(tree.functions, change);
     this.element = this.panel.element;

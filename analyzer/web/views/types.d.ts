@@ -23,6 +23,8 @@ interface TreeJson extends Measure {
   total: number;
   trimmed: number;
   profiles?: number;
+  /** In a diff report: what makes its weights comparable with the other side's. */
+  scale?: number;
   areas: string[];
   functions: FunctionJson[];
   nodes: { parent: number[]; function: number[]; self: number[]; area: number[] };

@@ -104,9 +104,9 @@ class ComparePage {
       return [pageHeading('Compare'), noProfilesYet()];
     }
     sides.forEach((side, index) => this.sides[index].show(side));
-    const both = { ...next.query, ...baseQuery(base.query) };
     const swap = () => this.change({ ...base.query, ...baseQuery(next.query) });
-    const save = () => attempt('The download', () => apiDownload('diff', { ...both, format: 'html' }, 'diff.html'));
+    const save = () => attempt('The download',
+      () => apiDownload('diff', { ...this.diffQuery(base.query, next.query), format: 'html' }, 'diff.html'));
     return [
       pageHeading('Compare', 'Before and after, canary and control, x86 and ARM.', eventPicker(next, this.change),
         this.queries && [button('Swap sides', swap), button('Download report', save)]),
@@ -118,9 +118,18 @@ class ComparePage {
     ];
   }
 
+  /**
+   * The tables count cost as the graph does: whole sides under Absolute cost, and else profile for profile.
+   * @param {SelectionQuery} base
+   * @param {SelectionQuery} next
+   */
+  diffQuery(base, next) {
+    return { ...next, ...baseQuery(base), work: this.state.get('measure') === 'cost' ? 'same' : 'profiles' };
+  }
+
   drawResults() {
     if (!this.queries) return;
-    const query = { ...this.queries[1], ...baseQuery(this.queries[0]) };
+    const query = this.diffQuery(this.queries[0], this.queries[1]);
     const select = (/** @type {string} */ name) => {
       this.change({ function: name, focus: null });
       this.graph.element.scrollIntoView({ block: 'nearest' });
