@@ -1,0 +1,48 @@
+"""Constructed pushes, as docs/push.md describes them."""
+import json
+import os
+import struct
+import time
+
+START = 1767225600  # 2026-01-01T00:00:00Z
+RAW_BLOCK, REPEAT_BLOCK, BLOCK_SIZE = 0, 1, 128 * 1024
+
+
+def stamp(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def zstd_frame(data=b"", spaces=0):
+    """A zstd frame of `data`, uncompressed, followed by so many spaces, which take next to no room."""
+    blocks = [(RAW_BLOCK, len(part), part) for part in (data[at:at + BLOCK_SIZE] for at in range(0, len(data), BLOCK_SIZE))]
+    blocks += [(REPEAT_BLOCK, min(spaces - at, BLOCK_SIZE), b" ") for at in range(0, spaces, BLOCK_SIZE)]
+    return b"\x28\xb5\x2f\xfd\x00\x58" + b"".join(
+        struct.pack("<I", size << 3 | kind << 1 | (number == len(blocks)))[:3] + content
+        for number, (kind, size, content) in enumerate(blocks, 1))
+
+
+def report(name, html=b"<html>report</html>", spaces=0, host="h1", **fields):
+    head = {"schema": 1, "id": name, "time": stamp(START), "kind": "rolling", "labels": {"host": host}, **fields}
+    return json.dumps(head).encode() + b"\n" + zstd_frame(html, spaces)
+
+
+def alert(host, function="demo/Geo.encode", state="firing", episode=0, at=START + 600, labels=None, **fields):
+    return {"schema": 1, "id": f"{host}-{''.join(filter(str.isalnum, function))}-{episode}", "state": state,
+            **({"reason": "recovered"} if state == "resolved" else {}), "kind": "regression", "severity": "medium",
+            "function": function, "related": [], "rules": [], "before": 0.01, "after": 0.1, "since": stamp(START + 300),
+            "time": stamp(at), "file": "etl@1.collapsed",
+            "labels": {"host": host, "arch": "aarch64", "watch": "push", "job": "etl", **(labels or {})}, **fields}
+
+
+def heartbeat(host, **fields):
+    return {"schema": 1, "host": host, "arch": "aarch64", "version": "1", "time": stamp(START), "interval": 60, **fields}
+
+
+def write_profiles(folder, windows, start=START):
+    """Writes each {stack: weight} as a collapsed file, a minute after the one before. Returns the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for minute, stacks in enumerate(windows):
+        path = folder / f"window-{minute}.collapsed"
+        path.write_text("".join(f"{stack} {weight}\n" for stack, weight in stacks.items()))
+        os.utime(path, (start + 60 * minute,) * 2)
+    return folder
