@@ -38,6 +38,7 @@ typedef struct {
     int64_t max_series;      /* distinct sets of labels, not counting app, executor and pid */
     int64_t max_query_nodes; /* stored tree nodes and function rows that one query may read */
     int64_t rollup_nodes;    /* the size past which a roll-up's tree is trimmed */
+    int64_t rollup_threads;
 } FwStoreSettings;
 
 FwStoreSettings fw_store_defaults(void);
@@ -86,7 +87,9 @@ typedef struct {
 typedef struct {
     int64_t from;      /* inclusive; 0 for no bound */
     int64_t to;        /* exclusive; 0 for no bound */
-    const char *event; /* NULL: lists take all events, and sums the first that fw_store_choices() gives */
+    /* NULL: lists take all events, and sums the first that fw_store_choices() gives. An event that has come in two
+     * units is summed in the commoner one, unless named as EVENT/UNIT. */
+    const char *event;
     const FwStoreLabel *labels;
     size_t n_labels;
 } FwSelection;
@@ -121,7 +124,8 @@ typedef struct {
     size_t n_functions;
 } FwTimelineQuery;
 
-/* Timeline, without "alerts". Points start at multiples of the step. */
+/* Timeline, without "alerts". Points start at multiples of the step. With named functions, each point also has
+ * "totals": their weight with all that they call. */
 int fw_store_timeline(FwStore *store, const FwSelection *selection, const FwTimelineQuery *query, json_t **out,
                       FwError *err);
 
@@ -129,11 +133,12 @@ int fw_store_timeline(FwStore *store, const FwSelection *selection, const FwTime
  *   {"schema", "event", "unit", "widened", "groups": [{"name", "profiles", "total", "first", "last",
  *    "classes": {name: weight}, "areas": {...}, "rules": {...}}]}
  * One group for each value of the label @group_by ("" where it is missing), heaviest first; a single group if that is
- * NULL; none without data. @group_by must not be app, executor or pid. */
+ * NULL; none without data. */
 int fw_store_totals(FwStore *store, const FwSelection *selection, const char *group_by, json_t **out, FwError *err);
 
 /* The top @limit functions by self weight (0 for all), in FUNCTION naming:
- *   {"schema", "event", "unit", "widened", "profiles", "total", "functions": [{"name", "class", "self", "total"}]} */
+ *   {"schema", "event", "unit", "widened", "profiles", "total",
+ *    "functions": [{"name", "class", "self", "total", "marker"}]} */
 int fw_store_functions(FwStore *store, const FwSelection *selection, size_t limit, json_t **out, FwError *err);
 
 /* Stands for the frames left out of a trimmed stack, between the last caller kept and the leaf. */
@@ -145,9 +150,10 @@ typedef struct {
     int64_t first; /* times of the oldest and newest profile in it */
     int64_t last;
     bool widened;
-    /* The weight of shortened stacks. The tree's total and every function's self weight are exact regardless. If it
-     * is not 0, take functions' totals from fw_store_functions(), and areas and rules from fw_store_totals(). */
+    /* The weight of shortened stacks. The tree's total and every function's self weight are exact regardless. */
     uint64_t trimmed;
+    /* NULL unless it was trimmed: what fw_store_totals() and fw_store_functions() give for the same profiles. */
+    json_t *totals, *functions;
 } FwMerged;
 
 /* All matching profiles as one tree, trimmed if it passes @max_nodes (0 for a million). */

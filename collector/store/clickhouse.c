@@ -1,0 +1,377 @@
+/* collector/store/clickhouse.c
+ *
+ * The SQL is what both 18.16 and current releases accept. There is no ON CLUSTER, which would need ZooKeeper, so
+ * tables are made and swept on each server in turn. */
+#include "collector/store/clickhouse.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "runtime/http.h"
+
+#include <endian.h>
+#include <inttypes.h>
+
+enum {
+    TIMEOUT_MS = 60000,
+    MAX_REPLY_BYTES = 512 << 20,
+    IDS_PER_QUERY = 4000, /* within the default limits on a query's text and syntax tree */
+    MAX_SURVIVORS = 15000,
+    SHELF_REST_SEC = 1800, /* for writes still on their way to the commit, and for clocks that differ */
+};
+
+/* Without wait_end_of_query, a failure in mid-answer would come as status 200. */
+static const char parameters[] = "/?wait_end_of_query=1&insert_distributed_sync=1&skip_unavailable_shards=0"
+                                 "&connect_timeout_with_failover_ms=2000&max_block_size=256&max_query_size=2000000";
+static const char separators[] = " ,\t";
+
+struct FwClickHouse {
+    char **urls;
+    size_t n_urls, urls_capacity;
+    size_t entry; /* the server that answered last; atomic */
+    FwHttpAccess access;
+    char *cluster; /* or NULL */
+    char *database, *table;
+    char *local, *all; /* qualified names: one server's rows, and all */
+};
+
+static bool is_set(const char *text) {
+    return text && text[strspn(text, separators)];
+}
+
+static bool is_name(const char *text) {
+    static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
+    return text && *text && !text[strspn(text, allowed)];
+}
+
+FwClickHouse *fw_clickhouse_new(const FwStoreSettings *settings) {
+    if (!is_set(settings->clickhouse))
+        return NULL;
+    FwClickHouse *clickhouse = FW_NEW(FwClickHouse, 1);
+    for (const char *at = settings->clickhouse; is_set(at);) {
+        at += strspn(at, separators);
+        FW_GROW(clickhouse->urls, clickhouse->urls_capacity, clickhouse->n_urls + 1);
+        clickhouse->urls[clickhouse->n_urls++] = fw_memdup(at, strcspn(at, separators));
+        at += strcspn(at, separators);
+    }
+    clickhouse->access.ca_file = is_set(settings->clickhouse_ca_file) ? fw_strdup(settings->clickhouse_ca_file) : NULL;
+    clickhouse->cluster = is_set(settings->clickhouse_cluster) ? fw_strdup(settings->clickhouse_cluster) : NULL;
+    clickhouse->database = fw_strdup(settings->clickhouse_database ? settings->clickhouse_database : "flamewatch");
+    return clickhouse;
+}
+
+void fw_clickhouse_free(FwClickHouse *clickhouse) {
+    if (!clickhouse)
+        return;
+    for (size_t i = 0; i < clickhouse->n_urls; i++)
+        free(clickhouse->urls[i]);
+    free(clickhouse->urls);
+    fw_http_access_clear(&clickhouse->access);
+    free(clickhouse->cluster);
+    free(clickhouse->database);
+    free(clickhouse->table);
+    free(clickhouse->local);
+    free(clickhouse->all);
+    free(clickhouse);
+}
+
+FW_DEFINE_FREEP(FwClickHouse, fw_clickhouse_free)
+
+int fw_clickhouse_check_settings(const FwStoreSettings *settings, FwError *err) {
+    FW_AUTO(fw_clickhouse_freep) FwClickHouse *clickhouse = fw_clickhouse_new(settings);
+    if (!clickhouse)
+        return 0;
+    for (size_t i = 0; i < clickhouse->n_urls; i++) {
+        const char *url = clickhouse->urls[i];
+        if (!(fw_starts_with(url, "http://") || fw_starts_with(url, "https://")) || strpbrk(url, "?#"))
+            return fw_error_set(err, -EINVAL, "a ClickHouse address has the form http://USER:PASSWORD@HOST:8123");
+    }
+    if (clickhouse->n_urls > 1 && !clickhouse->cluster)
+        return fw_error_set(err, -EINVAL, "several ClickHouse servers need the name of their cluster");
+    if (!is_name(clickhouse->database) || (clickhouse->cluster && !is_name(clickhouse->cluster)))
+        return fw_error_set(err, -EINVAL, "the names of ClickHouse's database and cluster may hold letters, digits, _ and -");
+    return fw_http_access_check(&clickhouse->access, err);
+}
+
+/* Calls. */
+
+static int call(FwClickHouse *clickhouse, size_t server, FwSlice body, FwHttpReply *reply, FwError *err) {
+    FW_AUTO(fw_freep) char *url = fw_http_url_join(clickhouse->urls[server], parameters);
+    FwHttpRequest request = { .url = url,
+                              .content_type = "application/octet-stream",
+                              .body = body.data,
+                              .body_size = body.size,
+                              .access = &clickhouse->access,
+                              .timeout_ms = TIMEOUT_MS,
+                              .max_reply_bytes = MAX_REPLY_BYTES };
+    fw_http_reply_clear(reply);
+    if (fw_http_call(NULL, &request, reply, err) < 0)
+        return fw_error_prefix(err, -EAGAIN, "ClickHouse: ");
+    if (reply->too_large)
+        return fw_error_set(err, -E2BIG, "ClickHouse's answer is too large");
+    if (reply->status == 200)
+        return 0;
+    int code = fw_starts_with(reply->body, "Code: 243") ? -ENOSPC : -EAGAIN;
+    return fw_error_set(err, code, "ClickHouse: %.*s", (int)FW_MIN(strcspn(reply->body, "\n"), 300), reply->body);
+}
+
+/* Any server can speak for the cluster. */
+static int call_any(FwClickHouse *clickhouse, const FwBuffer *body, FwHttpReply *reply, FwError *err) {
+    size_t first = __atomic_load_n(&clickhouse->entry, __ATOMIC_RELAXED);
+    int r = 0;
+    for (size_t i = 0; i < clickhouse->n_urls; i++) {
+        size_t server = (first + i) % clickhouse->n_urls;
+        r = call(clickhouse, server, fw_slice(body), reply, err);
+        if (reply->status) {
+            __atomic_store_n(&clickhouse->entry, server, __ATOMIC_RELAXED);
+            break;
+        }
+    }
+    return r;
+}
+
+FW_PRINTF(5, 6)
+static int ask(FwClickHouse *clickhouse, size_t server, FwHttpReply *reply, FwError *err, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    FW_AUTO(fw_freep) char *text = fw_vformat(format, args);
+    va_end(args);
+    return call(clickhouse, server, (FwSlice){ text, strlen(text) }, reply, err);
+}
+
+/* RowBinary has numbers in little-endian order, and a LEB128 count before a string or an array. */
+
+static void put_number(FwBuffer *out, uint64_t value, size_t size) {
+    value = htole64(value);
+    fw_buffer_add(out, &value, size);
+}
+
+static uint64_t get_number(FwCursor *in, size_t size) {
+    uint64_t value = 0;
+    const char *bytes = fw_cursor_bytes(in, size);
+    if (bytes)
+        memcpy(&value, bytes, size);
+    return le64toh(value);
+}
+
+static int incomplete(FwError *err) {
+    return fw_error_set(err, -EAGAIN, "ClickHouse lacks some stored profiles, so the answer would be incomplete");
+}
+
+/* Tables. */
+
+static int make_tables(FwClickHouse *clickhouse, size_t server, FwError *err) {
+    FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+    int r = ask(clickhouse, server, &reply, err, "CREATE DATABASE IF NOT EXISTS `%s`", clickhouse->database);
+    if (r == 0)
+        r = ask(clickhouse, server, &reply, err,
+                "CREATE TABLE IF NOT EXISTS %s (id UInt64, shelf UInt64, book UInt32, data String,"
+                " entries Array(UInt32), selves Array(UInt64), totals Array(UInt64))"
+                " ENGINE = ReplacingMergeTree() PARTITION BY shelf ORDER BY id SETTINGS index_granularity = 8",
+                clickhouse->local);
+    if (r < 0 || !clickhouse->cluster)
+        return r;
+
+    r = ask(clickhouse, server, &reply, err, "SELECT count() FROM system.clusters WHERE cluster = '%s'", clickhouse->cluster);
+    if (r == 0 && strtoull(reply.body, NULL, 10) != clickhouse->n_urls)
+        return fw_error_set(err, -EINVAL, "ClickHouse's cluster %s has %llu servers, but the settings give %zu: list them all",
+                            clickhouse->cluster, strtoull(reply.body, NULL, 10), clickhouse->n_urls);
+    if (r == 0)
+        r = ask(clickhouse, server, &reply, err,
+                "CREATE TABLE IF NOT EXISTS %s AS %s ENGINE = Distributed('%s', '%s', '%s', intHash64(id))",
+                clickhouse->all, clickhouse->local, clickhouse->cluster, clickhouse->database, clickhouse->table);
+    return r;
+}
+
+int fw_clickhouse_attach(FwClickHouse *clickhouse, const char *table, FwError *err) {
+    if (!is_name(table))
+        return fw_error_set(err, -EIO, "the stored name of the ClickHouse table is damaged");
+    clickhouse->table = fw_strdup(table);
+    clickhouse->local = fw_format("`%s`.`%s`", clickhouse->database, table);
+    clickhouse->all = fw_format("`%s`.`%s%s`", clickhouse->database, table, clickhouse->cluster ? "_all" : "");
+    int r = 0;
+    for (size_t i = 0; i < clickhouse->n_urls && r == 0; i++)
+        r = make_tables(clickhouse, i, err);
+    return r;
+}
+
+/* Blobs. */
+
+static int by_value(const void *a, const void *b) {
+    return FW_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static int put_row(FwBuffer *out, const FwBlob *blob, FwWeights *functions, FwError *err) {
+    int64_t book = 0;
+    fw_weights_reset(functions);
+    fw_weights_add(functions, 0, 1, 0); /* Entry 0 is no function: its sum counts the rows that a query has met. */
+    int r = blob->functions.size ? fw_unpack_function_entries(blob->functions, &book, functions, err) : 0;
+    qsort(functions->words, functions->count, sizeof(uint32_t), by_value);
+
+    put_number(out, (uint64_t)blob->id, 8);
+    put_number(out, (uint64_t)blob->shelf, 8);
+    put_number(out, (uint64_t)book, 4);
+    fw_buffer_add_sized(out, blob->data.data, blob->data.size);
+    for (int column = 0; column < 3; column++) {
+        fw_buffer_add_varint(out, functions->count);
+        for (size_t i = 0; i < functions->count; i++) {
+            const FwWeight *weight = &functions->by_word[functions->words[i]];
+            put_number(out, column == 0 ? functions->words[i] : column == 1 ? weight->self : weight->total, column ? 8 : 4);
+        }
+    }
+    return r;
+}
+
+int fw_clickhouse_insert(FwClickHouse *clickhouse, const FwBlob *blobs, size_t count, FwError *err) {
+    FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+    FW_AUTO(fw_weights_clear) FwWeights functions = { 0 };
+    FW_AUTO(fw_buffer_clear) FwBuffer body = { 0 };
+    /* Rows for the other shards would get through while one is down, but could not be rolled up. */
+    fw_buffer_printf(&body, "SELECT count() FROM %s WHERE id = 0", clickhouse->all);
+    int r = clickhouse->n_urls > 1 ? call_any(clickhouse, &body, &reply, err) : 0;
+
+    fw_buffer_truncate(&body, 0);
+    fw_buffer_printf(&body, "INSERT INTO %s (id, shelf, book, data, entries, selves, totals) FORMAT RowBinary\n",
+                     clickhouse->all);
+    for (size_t i = 0; i < count && r == 0; i++)
+        r = put_row(&body, &blobs[i], &functions, err);
+    return r < 0 ? r : call_any(clickhouse, &body, &reply, err);
+}
+
+int fw_clickhouse_read(FwClickHouse *clickhouse, const int64_t *ids, size_t count, FwClickHouseBlob *visit,
+                       void *context, FwError *err) {
+    FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+    FW_AUTO(fw_statement_clear) FwStatement query = { 0 };
+    fw_buffer_printf(&query.text, "SELECT id, data FROM %s FINAL WHERE id IN ", clickhouse->all);
+    fw_statement_add_ids(&query, ids, count);
+    fw_buffer_add_text(&query.text, " ORDER BY id FORMAT RowBinary");
+    int r = call_any(clickhouse, &query.text, &reply, err);
+    for (FwCursor in = fw_cursor(reply.body, reply.body_size); r == 0 && fw_cursor_left(&in);) {
+        int64_t id = (int64_t)get_number(&in, 8);
+        FwSlice data;
+        data.data = fw_cursor_sized(&in, &data.size);
+        r = in.failed ? incomplete(err) : visit(id, data, context, err);
+    }
+    return r;
+}
+
+/* Sums. */
+
+typedef struct {
+    FwLexicon *lexicon;
+    const FwWeights *wanted; /* with it, the rows go to @visit, and without it to @sum */
+    FwClickHouseWeight *visit;
+    void *context;
+    FwWeights *sum;
+} Aggregate;
+
+/* A word has another entry in each book. This may let through a few more, which the caller ignores. */
+static void add_wanted_entries(const Aggregate *aggregate, FwBuffer *query) {
+    fw_buffer_add_text(query, " AND entry IN (0");
+    pthread_rwlock_rdlock(&aggregate->lexicon->lock);
+    for (const FwBook *book = aggregate->lexicon->books; book; book = book->next)
+        for (size_t i = 0; i < aggregate->wanted->count; i++)
+            fw_buffer_printf(query, ",%" PRIu32, fw_book_entry(book, aggregate->wanted->words[i]));
+    pthread_rwlock_unlock(&aggregate->lexicon->lock);
+    fw_buffer_add_text(query, ")");
+}
+
+static void write_aggregate(const FwClickHouse *clickhouse, const Aggregate *aggregate, const FwItem *items,
+                            size_t count, FwBuffer *query) {
+    FW_AUTO(fw_buffer_clear) FwBuffer ids = { 0 };
+    FW_AUTO(fw_buffer_clear) FwBuffer groups = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        fw_buffer_printf(&ids, "%s%" PRId64, i ? "," : "", items[i].tree);
+        fw_buffer_printf(&groups, "%s%" PRIu32, i ? "," : "", aggregate->wanted ? items[i].group : 0);
+    }
+    fw_buffer_printf(query,
+                     "SELECT book, entry, sum(own), sum(whole), toUInt32(transform(id, [%s], [%s], 0)) AS point"
+                     " FROM %s FINAL ARRAY JOIN entries AS entry, selves AS own, totals AS whole WHERE id IN (%s)",
+                     ids.data, groups.data, clickhouse->all, ids.data);
+    if (aggregate->wanted)
+        add_wanted_entries(aggregate, query);
+    fw_buffer_add_text(query, " GROUP BY book, entry, point FORMAT RowBinary");
+}
+
+/* Returns the number of stored rows behind the answer, or SIZE_MAX if it is damaged. */
+static size_t read_aggregate(const Aggregate *aggregate, FwCursor in) {
+    size_t n_rows = 0;
+    pthread_rwlock_rdlock(&aggregate->lexicon->lock);
+    while (fw_cursor_left(&in) && !in.failed) {
+        const FwBook *book = fw_lexicon_book(aggregate->lexicon, (int64_t)get_number(&in, 4));
+        uint64_t entry = get_number(&in, 4), self = get_number(&in, 8), total = get_number(&in, 8);
+        uint32_t group = (uint32_t)get_number(&in, 4);
+        if (!book || entry >= book->count)
+            in.failed = true;
+        else if (entry == 0)
+            n_rows += self;
+        else if (aggregate->wanted)
+            aggregate->visit(group, book->entries[entry].word, (FwWeight){ self, total }, aggregate->context);
+        else
+            fw_weights_add(aggregate->sum, book->entries[entry].word, self, total);
+    }
+    pthread_rwlock_unlock(&aggregate->lexicon->lock);
+    return in.failed ? SIZE_MAX : n_rows;
+}
+
+static int run_aggregate(FwClickHouse *clickhouse, const Aggregate *aggregate, const FwItems *items, FwError *err) {
+    for (size_t at = 0; at < items->count; at += IDS_PER_QUERY) {
+        FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+        FW_AUTO(fw_buffer_clear) FwBuffer query = { 0 };
+        size_t count = FW_MIN(items->count - at, IDS_PER_QUERY);
+        write_aggregate(clickhouse, aggregate, items->items + at, count, &query);
+        int r = call_any(clickhouse, &query, &reply, err);
+        if (r < 0)
+            return r;
+        if (read_aggregate(aggregate, fw_cursor(reply.body, reply.body_size)) != count)
+            return incomplete(err);
+    }
+    return 0;
+}
+
+int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, FwWeights *sum, FwError *err) {
+    return run_aggregate(clickhouse, &(Aggregate){ .lexicon = lexicon, .sum = sum }, items, err);
+}
+
+int fw_clickhouse_history(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, const FwWeights *wanted,
+                          FwClickHouseWeight *visit, void *context, FwError *err) {
+    return run_aggregate(clickhouse, &(Aggregate){ lexicon, wanted, visit, context }, items, err);
+}
+
+/* Sweeping. */
+
+static int sweep_shelf(FwClickHouse *clickhouse, size_t server, int64_t shelf, uint64_t n_rows, const FwBuffer *live,
+                       FwError *err) {
+    FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+    size_t n_live = live->size / sizeof(int64_t);
+    if (n_live == 0)
+        return ask(clickhouse, server, &reply, err, "ALTER TABLE %s DROP PARTITION %" PRId64, clickhouse->local, shelf);
+    /* Deleting rewrites the shelf. Even if every survivor were on this server, it must free a good part. */
+    if (n_live >= MAX_SURVIVORS || n_rows < n_live + n_live / 4 + 1)
+        return 0;
+    FW_AUTO(fw_statement_clear) FwStatement ids = { 0 };
+    fw_statement_add_ids(&ids, (const void *)live->data, n_live);
+    return ask(clickhouse, server, &reply, err, "ALTER TABLE %s DELETE WHERE shelf = %" PRId64 " AND id NOT IN %s",
+               clickhouse->local, shelf, ids.text.data);
+}
+
+int fw_clickhouse_sweep(FwClickHouse *clickhouse, int64_t now, FwLiveBlobs *find, void *context, FwError *err) {
+    int r = 0;
+    for (size_t server = 0; server < clickhouse->n_urls && r == 0; server++) {
+        FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+        r = ask(clickhouse, server, &reply, err,
+                "SELECT toUInt64(partition) AS shelf, toUInt64(sum(rows)) FROM system.parts"
+                " WHERE database = '%s' AND table = '%s' AND active GROUP BY shelf FORMAT RowBinary",
+                clickhouse->database, clickhouse->table);
+        for (FwCursor in = fw_cursor(reply.body, reply.body_size); r == 0 && fw_cursor_left(&in) >= 16;) {
+            int64_t shelf = (int64_t)(get_number(&in, 8) & UINT32_MAX);
+            uint64_t n_rows = get_number(&in, 8);
+            if ((shelf / FW_SHELF_CLASSES + 1) * fw_shelf_sec(shelf) + SHELF_REST_SEC > now)
+                continue;
+            FW_AUTO(fw_buffer_clear) FwBuffer live = { 0 };
+            r = find(shelf, MAX_SURVIVORS, &live, context, err);
+            if (r == 0)
+                r = sweep_shelf(clickhouse, server, shelf, n_rows, &live, err);
+        }
+    }
+    return r;
+}

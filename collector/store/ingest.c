@@ -1,0 +1,300 @@
+/* collector/store/ingest.c: storing profiles.
+ *
+ * Each caller packs its own profile and joins a queue. Whoever finds no commit under way commits the whole queue,
+ * so the number of syncs stays flat as the load grows. */
+#include "base/escape.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "collector/store/blobs.h"
+#include "collector/store/receipts.h"
+#include "collector/store/series.h"
+
+#include <unistd.h>
+
+enum {
+    MAX_ID = 128,
+    MAX_MEASURES = 1000,
+    MAX_MEASURE_NAME = 256,
+    ROW_BYTES = 250,          /* a row with its index entries, roughly */
+    CLICKHOUSE_GAP_MS = 50,   /* each insert makes a part, and too many parts stall the server */
+    BACKLOG_TO_SLOW = 3000,   /* pushes wait once roll-ups are this many profiles behind */
+    BACKLOG_TO_REFUSE = 60000,
+};
+
+/* Leaves room for hundreds of such profiles in a 63-bit sum. */
+#define MAX_TOTAL (UINT64_C(1) << 53)
+
+struct FwPendingProfile {
+    const FwStoreProfile *profile;
+    int64_t now;
+    FwLexicon *lexicon;
+    FwSeries series;
+    FwPacked packed;
+    FwBlob blob;
+    FwError *err;
+    int result; /* 1 until it proves a repeat or fails */
+    bool done;
+    FwPendingProfile *next;
+};
+
+static void pending_clear(FwPendingProfile *pending) {
+    fw_lexicon_unref(pending->lexicon);
+    fw_series_clear(&pending->series);
+    fw_packed_clear(&pending->packed);
+}
+
+static int64_t stored_bytes(const FwPendingProfile *pending) {
+    return (int64_t)(pending->packed.tree.size + pending->packed.functions.size + pending->packed.measures.size) + ROW_BYTES;
+}
+
+/* Packing. */
+
+typedef struct {
+    FwLexicon *lexicon;
+    uint64_t total;
+    FwWeights weights;
+    bool bad;
+} Measures;
+
+static void add_measure(Measures *measures, uint32_t tag, const char *name, const json_t *weight) {
+    json_int_t value = json_integer_value(weight);
+    measures->bad |= !name || strlen(name) > MAX_MEASURE_NAME || !json_is_integer(weight) || value < 0 ||
+                     (uint64_t)value > measures->total || measures->weights.count >= MAX_MEASURES;
+    if (!measures->bad && name && value > 0)
+        fw_weights_add(&measures->weights, fw_lexicon_add(measures->lexicon, name, strlen(name), tag), value, 0);
+}
+
+/* @list is an object of weights by name, or an array of objects with a weight and a name under @key. */
+static void add_measures(Measures *measures, uint32_t tag, json_t *list, const char *key) {
+    const char *name;
+    json_t *value;
+    size_t i;
+    json_object_foreach (list, name, value)
+        add_measure(measures, tag, name, value);
+    json_array_foreach (list, i, value)
+        add_measure(measures, tag, fw_json_get_text(value, key, NULL), json_object_get(value, "weight"));
+}
+
+static int pack(FwStore *store, FwPendingProfile *pending, FwError *err) {
+    const FwProfile *tree = pending->profile->tree;
+    const json_t *summary = pending->profile->summary;
+    json_t *rules = json_object_get(summary, "rules");
+    Measures measures = { .lexicon = pending->lexicon, .total = tree->total };
+    add_measures(&measures, FW_WORD_CLASS, json_object_get(summary, "classes"), "name");
+    add_measures(&measures, FW_WORD_AREA, json_object_get(summary, "areas"), "name");
+    add_measures(&measures, FW_WORD_RULE, rules ? rules : json_object_get(summary, "findings"), "rule");
+    FW_AUTO(fw_weights_clear) FwWeights weights = measures.weights;
+    if (measures.bad)
+        return fw_error_set(err, -EINVAL,
+                            "the summary may have %d classes, areas and rules, each with a name and a whole weight no "
+                            "larger than the total",
+                            MAX_MEASURES);
+
+    FW_AUTO(fw_freep) uint32_t *words = fw_lexicon_add_frames(pending->lexicon, tree);
+    FW_AUTO(fw_stacks_clear) FwStacks stacks = { fw_realloc(NULL, tree->n_nodes, sizeof(FwNode)), tree->n_nodes };
+    for (uint32_t i = 0; i < tree->n_nodes; i++) {
+        stacks.nodes[i] = tree->nodes[i];
+        stacks.nodes[i].frame = i == FW_ROOT ? FW_NONE : words[tree->nodes[i].frame];
+    }
+    FwPacked *packed = &pending->packed;
+    int r = fw_pack(pending->lexicon, store->database, &stacks, NULL, &weights, packed, err);
+    if (r == 0 && store->clickhouse)
+        r = fw_pack_tree_functions(pending->lexicon, fw_slice(&packed->tree), &packed->functions, err);
+    return r;
+}
+
+/* Committing. Rows are taken in one order everywhere, so that collectors never deadlock. */
+
+static bool insert_profile(FwSql *sql, const FwPendingProfile *pending) {
+    const FwStoreProfile *profile = pending->profile;
+    const FwProfileMeta *meta = &profile->tree->meta;
+    bool has_span = meta->start_ms > 0 && meta->end_ms > meta->start_ms && meta->end_ms <= FW_TIME_MAX_MS;
+    int64_t added = fw_sql_run(
+        sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (push_id) DO NOTHING",
+        fw_sql_int(pending->blob.id), fw_sql_text(profile->id), fw_sql_int(pending->series.id), fw_sql_int(profile->time),
+        fw_sql_int(pending->now), fw_sql_int((int64_t)profile->tree->total), fw_sql_int(fw_add_capped(meta->n_samples, 0)),
+        fw_sql_int(fw_add_capped(meta->idle, 0)), fw_sql_int(meta->interval_ns),
+        fw_sql_int(has_span ? meta->end_ms - meta->start_ms : 0), fw_sql_int(profile->tree->n_nodes),
+        fw_sql_int(pending->packed.book), fw_sql_int(stored_bytes(pending)),
+        fw_sql_blob(pending->packed.measures.data, pending->packed.measures.size));
+    /* Asked afterwards, as retention may have turned the first copy into a receipt while the insert waited for it. */
+    if (added && fw_receipt_exists(sql, profile->id, profile->time))
+        added -= fw_sql_run(sql, "DELETE FROM profiles WHERE id = ?", fw_sql_int(pending->blob.id));
+    return added;
+}
+
+typedef struct {
+    int64_t series, time, profiles, bytes;
+} Growth;
+
+static int by_series(const void *a, const void *b) {
+    return FW_COMPARE(((const Growth *)a)->series, ((const Growth *)b)->series);
+}
+
+static int grow_series(FwSql *sql, Growth *growth, size_t count, FwError *err) {
+    qsort(growth, count, sizeof(*growth), by_series);
+    for (size_t i = 0; i < count;) {
+        Growth sum = growth[i];
+        int64_t last = sum.time;
+        for (i++; i < count && growth[i].series == sum.series; i++) {
+            sum = (Growth){ sum.series, FW_MIN(sum.time, growth[i].time), sum.profiles + growth[i].profiles,
+                            sum.bytes + growth[i].bytes };
+            last = FW_MAX(last, growth[i].time);
+        }
+        int64_t found = fw_sql_run(sql,
+                                   "UPDATE series SET first_time = CASE WHEN first_time < ? THEN first_time ELSE ? END,"
+                                   " last_time = CASE WHEN last_time > ? THEN last_time ELSE ? END,"
+                                   " profiles = profiles + ?, bytes = bytes + ? WHERE id = ?",
+                                   fw_sql_int(sum.time), fw_sql_int(sum.time), fw_sql_int(last), fw_sql_int(last),
+                                   fw_sql_int(sum.profiles), fw_sql_int(sum.bytes), fw_sql_int(sum.series));
+        if (!found && fw_sql_check(sql, err) == 0)
+            return fw_error_set(err, -EAGAIN, "the series expired at this moment");
+    }
+    return 0;
+}
+
+static void admit(FwStore *store, FwSql *sql, FwPendingProfile *pending, int64_t newest_book) {
+    if (!fw_lexicon_may_write(pending->lexicon, sql, pending->packed.book, newest_book))
+        pending->result = fw_error_set(pending->err, -EAGAIN, "the list of names was renewed at this moment");
+    else if (!fw_series_ensure(sql, &pending->series, store->settings.max_series))
+        pending->result = fw_error_set(pending->err, -EDQUOT,
+                                       "the store has reached its limit of %lld series: drop a label that changes with "
+                                       "each run, or raise max_series",
+                                       (long long)store->settings.max_series);
+}
+
+static int write_rows(FwStore *store, FwPendingProfile **batch, size_t count, FwError *err) {
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
+    int64_t newest_book = fw_books_newest(sql);
+    for (size_t i = 0; i < count; i++)
+        admit(store, sql, batch[i], newest_book);
+
+    FW_AUTO(fw_freep) Growth *growth = FW_NEW(Growth, 2 * count);
+    size_t n_growth = 0;
+    for (size_t i = 0; i < count; i++) {
+        FwPendingProfile *pending = batch[i];
+        if (pending->result < 0 || (pending->result = insert_profile(sql, pending)) == 0)
+            continue;
+        fw_blobs_insert(store, sql, &pending->blob, 1);
+        growth[n_growth++] = (Growth){ pending->series.id, pending->profile->time, 1, stored_bytes(pending) };
+        growth[n_growth++] = (Growth){ pending->series.wider[FW_SCOPE_HOST], pending->profile->time, 0, 0 };
+    }
+    int r = grow_series(sql, growth, n_growth, err);
+    return r < 0 ? r : fw_sql_commit(sql, err);
+}
+
+static int write_batch(FwStore *store, FwPendingProfile **batch, size_t count, FwError *err) {
+    int64_t first;
+    int r = fw_store_new_ids(store, (int64_t)count, &first, err);
+    FW_AUTO(fw_freep) FwBlob *blobs = FW_NEW(FwBlob, count);
+    for (size_t i = 0; i < count; i++)
+        blobs[i] = batch[i]->blob = (FwBlob){ first + (int64_t)i, fw_shelf(FW_LEVEL_PROFILE, batch[i]->now),
+                                              fw_slice(&batch[i]->packed.tree), fw_slice(&batch[i]->packed.functions) };
+    if (r == 0)
+        r = fw_blobs_send(store, blobs, count, err);
+    return r < 0 ? r : write_rows(store, batch, count, err);
+}
+
+static int by_push_id(const void *a, const void *b) {
+    return strcmp((*(FwPendingProfile *const *)a)->profile->id, (*(FwPendingProfile *const *)b)->profile->id);
+}
+
+static int commit_queue(FwStore *store, FwPendingProfile *queue) {
+    FW_AUTO(fw_freep) FwPendingProfile **batch = NULL;
+    size_t count = 0, capacity = 0;
+    do {
+        FW_GROW(batch, capacity, count + 1);
+        batch[count++] = queue;
+    } while ((queue = queue->next));
+    qsort(batch, count, sizeof(*batch), by_push_id);
+
+    FwError error;
+    int r = fw_space_note(store, write_batch(store, batch, count, &error));
+    for (size_t i = 0; i < count && r < 0; i++)
+        batch[i]->result = fw_error_set(batch[i]->err, r, "%s", error.message);
+    return r;
+}
+
+/* Called, and returns, with the mutex held. */
+static void lead(FwStore *store) {
+    store->committing = true;
+    int64_t wait_ms = store->clickhouse ? store->last_commit_ms + CLICKHOUSE_GAP_MS - fw_time_monotonic_ms() : 0;
+    if (wait_ms > 0) {
+        pthread_mutex_unlock(&store->mutex);
+        usleep((useconds_t)wait_ms * 1000);
+        pthread_mutex_lock(&store->mutex);
+    }
+    FwPendingProfile *queue = FW_TAKE(store->pending);
+    store->last_commit_ms = fw_time_monotonic_ms();
+    pthread_mutex_unlock(&store->mutex);
+
+    int r = commit_queue(store, queue);
+
+    pthread_mutex_lock(&store->mutex);
+    for (; queue; queue = queue->next)
+        queue->done = true;
+    store->commits += r == 0;
+    store->full &= r < 0 || store->reserve_path; /* A server's disk has room again once a write succeeds. */
+    store->committing = false;
+    pthread_cond_broadcast(&store->committed);
+}
+
+static void commit(FwStore *store, FwPendingProfile *pending) {
+    pthread_mutex_lock(&store->mutex);
+    pending->next = store->pending;
+    store->pending = pending;
+    while (!pending->done) {
+        if (store->committing)
+            pthread_cond_wait(&store->committed, &store->mutex);
+        else
+            lead(store);
+    }
+    pthread_mutex_unlock(&store->mutex);
+}
+
+/* Queries slow down with every profile that is not rolled up, so pushes must not outrun the roll-ups for long. */
+static int keep_pace(FwStore *store, FwError *err) {
+    pthread_mutex_lock(&store->mutex);
+    int64_t backlog = store->backlog;
+    pthread_mutex_unlock(&store->mutex);
+    if (backlog > BACKLOG_TO_REFUSE)
+        return fw_error_set(err, -EAGAIN, "profiles are arriving faster than they can be rolled up");
+    if (backlog > BACKLOG_TO_SLOW)
+        usleep((useconds_t)(backlog - BACKLOG_TO_SLOW) * 15);
+    return 0;
+}
+
+static int check(const FwStoreProfile *profile, FwError *err) {
+    size_t length = strlen(profile->id);
+    if (length == 0 || length > MAX_ID || !fw_utf8_is_valid(profile->id, length))
+        return fw_error_set(err, -EINVAL, "the id must be text of 1 to %d bytes", MAX_ID);
+    if (profile->time < 0 || profile->time > FW_TIME_MAX_MS / 1000)
+        return fw_error_set(err, -EINVAL, "the time must be from 1970 to 9999");
+    if (profile->tree->naming != FW_NAMING_STABLE)
+        return fw_error_set(err, -EINVAL, "the tree must have stable names");
+    if (profile->tree->total > MAX_TOTAL)
+        return fw_error_set(err, -EINVAL, "the total weight is over 2^53");
+    return 0;
+}
+
+int fw_store_put_profile(FwStore *store, const FwStoreProfile *profile, int64_t now, FwError *err) {
+    FW_AUTO(pending_clear) FwPendingProfile pending = { .profile = profile, .now = now, .err = err, .result = 1 };
+    pending.series = (FwSeries){ FW_SCOPE_PROFILE, profile->tree->meta.event, profile->tree->meta.unit };
+    int r = check(profile, err);
+    if (r == 0)
+        r = fw_series_init(&pending.series, profile->labels, err);
+    if (r == 0)
+        r = fw_space_admit(store, err);
+    if (r == 0)
+        r = keep_pace(store, err);
+    if (r < 0)
+        return r;
+
+    pending.lexicon = fw_store_lexicon(store);
+    r = fw_space_note(store, pack(store, &pending, err));
+    if (r < 0)
+        return r;
+    commit(store, &pending);
+    return pending.result;
+}

@@ -1,0 +1,103 @@
+/* collector/store/internal.h: what the store's files share.
+ *
+ * The data is a forest for each *scope*. Its leaves are profiles; above them stand roll-ups of one series over 10
+ * seconds, a minute, 10 minutes, an hour and a day. A row joins its parent in the transaction that adds its weight
+ * there, so the rows without a parent always add up to everything that was pushed, exactly once. A query starts from
+ * those, and goes down only where a row is too coarse for it. A late profile is just a new row without a parent. */
+#pragma once
+
+#include "collector/store/pack.h"
+#include "collector/store/store.h"
+
+/* Which labels a series keeps. Stored by number. */
+typedef enum {
+    FW_SCOPE_FLEET, /* arch */
+    FW_SCOPE_JOB,   /* all but host and those of one run: app, executor, pid */
+    FW_SCOPE_HOST,  /* all but those of one run */
+    FW_ROLLUP_SCOPES,
+    FW_SCOPE_PROFILE = FW_ROLLUP_SCOPES, /* all */
+    FW_SCOPE_REPORT,                     /* all */
+} FwScope;
+
+/* "fleet", "job", "host": the start of the columns X_parent and X_series. */
+extern const char *const fw_scope_names[FW_ROLLUP_SCOPES];
+
+/* Stored by number. */
+enum { FW_LEVEL_PROFILE = -1, FW_LEVEL_10_SEC, FW_LEVEL_MINUTE, FW_LEVEL_10_MIN, FW_LEVEL_HOUR, FW_LEVEL_DAY, FW_LEVELS };
+extern const int64_t fw_level_sec[FW_LEVELS];
+
+/* Rows that arrived before these times have expired. */
+typedef struct {
+    int64_t profiles, hours, days, reports;
+} FwCutoffs;
+
+static inline int64_t fw_cutoff(const FwCutoffs *cutoffs, int level) {
+    return level == FW_LEVEL_DAY ? cutoffs->days : level == FW_LEVEL_HOUR ? cutoffs->hours : cutoffs->profiles;
+}
+
+typedef struct FwClickHouse FwClickHouse;
+typedef struct FwPendingProfile FwPendingProfile;
+typedef struct FwRoller FwRoller;
+
+struct FwStore {
+    FwStoreSettings settings; /* without its strings */
+    FwDatabase *database;
+    FwClickHouse *clickhouse; /* or NULL */
+    char *reserve_path;       /* NULL on PostgreSQL */
+    size_t max_book_bytes;
+
+    pthread_mutex_t mutex; /* over the fields of this paragraph; never held across a database call */
+    pthread_cond_t committed, query_ended;
+    FwLexicon *lexicon;
+    FwPendingProfile *pending;
+    bool committing, full;
+    int64_t last_commit_ms, commits;
+    int64_t backlog; /* profiles that are due for roll-ups */
+    int n_queries;
+
+    pthread_mutex_t id_mutex;
+    int64_t next_id, end_id;
+
+    pthread_mutex_t upkeep_mutex;
+    FwRoller *roller;
+    double squeeze; /* the share of each retention time that max_bytes leaves */
+    int64_t last_retention, last_tidy;
+};
+
+/* store.c */
+
+extern const FwSqlSchema fw_store_schema;
+
+/* Opens the databases and no more: it makes no table of the store's. */
+int fw_store_connect(const FwStoreSettings *settings, FwSqlMode access, FwStore **out, FwError *err);
+FW_DEFINE_FREEP(FwStore, fw_store_close)
+/* Checks where the store keeps its trees. A write transaction records it if that is not yet settled. */
+int fw_store_attach(FwStore *store, FwSql *sql, FwError *err);
+/* A new reference. */
+FwLexicon *fw_store_lexicon(FwStore *store);
+/* Reserves @count ids for rows and blobs. The caller must not be in a transaction. */
+int fw_store_new_ids(FwStore *store, int64_t count, int64_t *first, FwError *err);
+int64_t fw_store_bytes(FwSql *sql, const FwStore *store);
+
+/* space.c: a full disk. A file beside an SQLite database holds back the room that deleting rows needs. */
+
+/* -ENOSPC while writes are being refused. */
+int fw_space_admit(FwStore *store, FwError *err);
+/* Returns @result, the outcome of a write, after acting on -ENOSPC. */
+int fw_space_note(FwStore *store, int result);
+
+/* retention.c */
+
+FwCutoffs fw_retention_cutoffs(const FwStore *store, int64_t now);
+/* Deletes a slice of what has expired. Returns 1 if there is more to do. */
+int fw_retention_run(FwStore *store, int64_t now, FwError *err);
+
+/* due.c */
+
+/* Does a slice of the roll-ups that are due; if @only_expired, just those that hold up retention. Returns 1 if there
+ * is more to do. */
+int fw_rollups_run(FwStore *store, int64_t now, bool only_expired, FwError *err);
+/* Lets the next run look for work without its usual pause. */
+void fw_rollups_hurry(FwStore *store);
+/* Forgets the work that was found. */
+void fw_rollups_reset(FwStore *store);

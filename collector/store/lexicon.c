@@ -1,0 +1,380 @@
+/* collector/store/lexicon.c
+ *
+ * A page is a zstd frame over LEB128 numbers: the version; a count of entries, each a tag, its function's entry and a
+ * sized text; a count of calls, each the caller's entry and the callee's. */
+#include "collector/store/lexicon.h"
+
+#include "base/compress.h"
+#include "base/memory.h"
+#include "collector/store/sql_driver.h"
+#include "collector/store/store.h"
+#include "model/merge.h"
+
+#include <string.h>
+
+enum {
+    PAGE_VERSION = 1,
+    MAX_PAGE_BYTES = 1 << 30,
+    NEAR_RANKS = 8,
+    /* Fewer new calls than this are spelled out in the tree, which is cheaper than a commit. */
+    CALLS_WORTH_A_PAGE = 24,
+    ENTRY_OVERHEAD = 80,
+    CALL_OVERHEAD = 32,
+};
+
+FwLexicon *fw_lexicon_new(size_t max_book_bytes) {
+    FwLexicon *lexicon = FW_NEW(FwLexicon, 1);
+    /* Readers overlap without end under load, and would starve a writer. */
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&lexicon->lock, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+    lexicon->references = 1;
+    lexicon->max_book_bytes = max_book_bytes;
+    lexicon->trimmed = fw_lexicon_add(lexicon, FW_STORE_TRIMMED_FRAME, strlen(FW_STORE_TRIMMED_FRAME), FW_FRAME_MARKER);
+    return lexicon;
+}
+
+FwLexicon *fw_lexicon_ref(FwLexicon *lexicon) {
+    __atomic_add_fetch(&lexicon->references, 1, __ATOMIC_RELAXED);
+    return lexicon;
+}
+
+void fw_lexicon_unref(FwLexicon *lexicon) {
+    if (!lexicon || __atomic_sub_fetch(&lexicon->references, 1, __ATOMIC_ACQ_REL) > 0)
+        return;
+    for (FwBook *book = lexicon->books, *next; book; book = next) {
+        next = book->next;
+        for (size_t i = 0; i < book->count; i++)
+            free(book->entries[i].callees);
+        free(book->entries);
+        free(book->entry_of);
+        free(book->far_ranks);
+        fw_interner_clear(&book->far_calls);
+        free(book);
+    }
+    fw_interner_clear(&lexicon->words);
+    pthread_rwlock_destroy(&lexicon->lock);
+    free(lexicon);
+}
+
+size_t fw_lexicon_bytes(FwLexicon *lexicon) {
+    pthread_rwlock_rdlock(&lexicon->lock);
+    size_t bytes = lexicon->words.arena.bytes + lexicon->words.count * ENTRY_OVERHEAD / 2;
+    for (const FwBook *book = lexicon->books; book; book = book->next)
+        bytes += book->count * ENTRY_OVERHEAD + book->far_calls.count * CALL_OVERHEAD;
+    pthread_rwlock_unlock(&lexicon->lock);
+    return bytes;
+}
+
+static uint32_t find(FwLexicon *lexicon, const char *text, size_t size, uint32_t tag) {
+    pthread_rwlock_rdlock(&lexicon->lock);
+    uint32_t word = fw_interner_find(&lexicon->words, text, size, tag);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return word;
+}
+
+uint32_t fw_lexicon_find(FwLexicon *lexicon, const char *text, uint32_t tag) {
+    return find(lexicon, text, strlen(text), tag);
+}
+
+uint32_t fw_lexicon_add(FwLexicon *lexicon, const char *text, size_t size, uint32_t tag) {
+    uint32_t word = find(lexicon, text, size, tag);
+    if (word != FW_NONE)
+        return word;
+    pthread_rwlock_wrlock(&lexicon->lock);
+    word = fw_interner_add(&lexicon->words, text, size, tag);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return word;
+}
+
+/* The frame with its name as a word has it. */
+static FwFrame spell(FwFrame frame, FwBuffer *scratch) {
+    if (!frame.location)
+        return frame;
+    fw_buffer_truncate(scratch, 0);
+    fw_buffer_add(scratch, frame.name, frame.size + 1);
+    fw_buffer_add_text(scratch, frame.location);
+    return (FwFrame){ scratch->data, (uint32_t)scratch->size, frame.type, NULL };
+}
+
+uint32_t *fw_lexicon_add_frames(FwLexicon *lexicon, const FwProfile *profile) {
+    FW_AUTO(fw_buffer_clear) FwBuffer scratch = { 0 };
+    uint32_t count = fw_profile_n_frames(profile), *words = FW_NEW(uint32_t, count + 1);
+    bool missing = false;
+    pthread_rwlock_rdlock(&lexicon->lock);
+    for (uint32_t i = 0; i < count; i++) {
+        FwFrame frame = spell(fw_profile_frame(profile, i), &scratch);
+        words[i] = fw_interner_find(&lexicon->words, frame.name, frame.size, frame.type);
+        missing |= words[i] == FW_NONE;
+    }
+    pthread_rwlock_unlock(&lexicon->lock);
+    if (!missing)
+        return words;
+
+    pthread_rwlock_wrlock(&lexicon->lock);
+    for (uint32_t i = 0; i < count; i++) {
+        if (words[i] != FW_NONE)
+            continue;
+        FwFrame frame = spell(fw_profile_frame(profile, i), &scratch);
+        words[i] = fw_interner_add(&lexicon->words, frame.name, frame.size, frame.type);
+    }
+    pthread_rwlock_unlock(&lexicon->lock);
+    return words;
+}
+
+FwInterned fw_lexicon_word(FwLexicon *lexicon, uint32_t word) {
+    pthread_rwlock_rdlock(&lexicon->lock);
+    FwInterned found = lexicon->words.items[word];
+    pthread_rwlock_unlock(&lexicon->lock);
+    return found;
+}
+
+const FwBook *fw_lexicon_book(const FwLexicon *lexicon, int64_t number) {
+    const FwBook *book = lexicon->books;
+    while (book && book->number != number)
+        book = book->next;
+    return book;
+}
+
+uint32_t fw_book_rank(const FwBook *book, uint32_t caller, uint32_t callee) {
+    const FwBookEntry *entry = &book->entries[caller];
+    for (uint32_t rank = 0; rank < FW_MIN(entry->n_callees, NEAR_RANKS); rank++)
+        if (entry->callees[rank] == callee)
+            return rank;
+    if (entry->n_callees <= NEAR_RANKS)
+        return FW_NONE;
+    uint32_t call = fw_interner_find(&book->far_calls, &callee, sizeof(callee), caller);
+    return call == FW_NONE ? FW_NONE : book->far_ranks[call];
+}
+
+/* Reading pages. */
+
+static FwBook *open_book(FwLexicon *lexicon, int64_t number) {
+    FwBook **link = &lexicon->books;
+    while (*link && (*link)->number > number)
+        link = &(*link)->next;
+    if (*link && (*link)->number == number)
+        return *link;
+    FwBook *book = FW_NEW(FwBook, 1);
+    *book = (FwBook){ .number = number, .entries = FW_NEW(FwBookEntry, 1), .count = 1, .capacity = 1, .next = *link };
+    book->entries[FW_ROOT].word = FW_NONE;
+    return *link = book;
+}
+
+static void add_entry(FwBook *book, uint32_t word, uint32_t function) {
+    size_t old = book->n_entry_of;
+    FW_GROW(book->entry_of, book->n_entry_of, (size_t)word + 1);
+    memset(book->entry_of + old, 0, (book->n_entry_of - old) * sizeof(uint32_t));
+    book->entry_of[word] = (uint32_t)book->count;
+    FW_GROW(book->entries, book->capacity, book->count + 1);
+    book->entries[book->count++] = (FwBookEntry){ .word = word, .function = function };
+}
+
+static void add_call(FwBook *book, uint32_t caller, uint32_t callee) {
+    FwBookEntry *entry = &book->entries[caller];
+    uint32_t rank = entry->n_callees++;
+    if ((rank & (rank - 1)) == 0)
+        entry->callees = fw_realloc(entry->callees, FW_MAX(rank * 2, 1), sizeof(uint32_t));
+    entry->callees[rank] = callee;
+    book->bytes += CALL_OVERHEAD;
+    if (rank < NEAR_RANKS)
+        return;
+    uint32_t call = fw_interner_add(&book->far_calls, &callee, sizeof(callee), caller);
+    FW_GROW(book->far_ranks, book->far_ranks_capacity, (size_t)call + 1);
+    book->far_ranks[call] = rank;
+}
+
+static bool read_page(FwLexicon *lexicon, FwBook *book, FwCursor in) {
+    if (fw_cursor_varint(&in) != PAGE_VERSION)
+        return false;
+    for (uint64_t left = fw_cursor_varint(&in); left > 0; left--) {
+        uint32_t tag = (uint32_t)fw_cursor_varint(&in);
+        uint64_t function = fw_cursor_varint(&in);
+        size_t size;
+        const char *text = fw_cursor_sized(&in, &size);
+        if (in.failed || function >= book->count)
+            return false;
+        add_entry(book, fw_interner_add(&lexicon->words, text, size, tag), (uint32_t)function);
+        book->bytes += size + ENTRY_OVERHEAD;
+    }
+    for (uint64_t left = fw_cursor_varint(&in); left > 0; left--) {
+        uint64_t caller = fw_cursor_varint(&in), callee = fw_cursor_varint(&in);
+        if (in.failed || caller >= book->count || callee >= book->count)
+            return false;
+        add_call(book, (uint32_t)caller, (uint32_t)callee);
+    }
+    book->n_pages++;
+    return !in.failed;
+}
+
+/* Several threads may come with the same page. */
+static bool apply_page(FwLexicon *lexicon, int64_t number, int64_t page, const FwBuffer *content) {
+    pthread_rwlock_wrlock(&lexicon->lock);
+    FwBook *book = open_book(lexicon, number);
+    bool fine = page < book->n_pages ||
+                (page == book->n_pages && read_page(lexicon, book, fw_cursor(content->data, content->size)));
+    pthread_rwlock_unlock(&lexicon->lock);
+    return fine;
+}
+
+void fw_lexicon_load(FwLexicon *lexicon, FwSql *sql, int64_t book) {
+    pthread_rwlock_rdlock(&lexicon->lock);
+    const FwBook *known = fw_lexicon_book(lexicon, book);
+    int64_t n_pages = known ? known->n_pages : 0;
+    pthread_rwlock_unlock(&lexicon->lock);
+
+    FwRows *rows = fw_sql_query(sql, "SELECT page, data FROM book_pages WHERE book = ? AND page >= ? ORDER BY page",
+                                fw_sql_int(book), fw_sql_int(n_pages));
+    while (fw_rows_next(rows)) {
+        FW_AUTO(fw_buffer_clear) FwBuffer content = { 0 };
+        size_t size;
+        const void *data = fw_rows_blob(rows, 1, &size);
+        if (fw_decompress(&content, data, size, MAX_PAGE_BYTES, NULL) < 0 ||
+            !apply_page(lexicon, book, fw_rows_int(rows, 0), &content))
+            fw_sql_fail(sql, -EIO, "the stored list of names is damaged");
+    }
+}
+
+int64_t fw_books_newest(FwSql *sql) {
+    return fw_sql_number(sql, "SELECT MAX(book) FROM book_pages");
+}
+
+bool fw_lexicon_may_write(FwLexicon *lexicon, FwSql *sql, int64_t book, int64_t newest) {
+    if (book < newest)
+        fw_lexicon_load(lexicon, sql, newest);
+    return book > newest - FW_BOOKS_IN_USE;
+}
+
+/* Writing pages. */
+
+typedef struct {
+    const FwLexicon *lexicon;
+    const FwBook *book;
+    FwInterner entries, calls; /* those that the page adds */
+    FwBuffer entry_bytes, call_bytes, scratch[2];
+} Draft;
+
+static void draft_clear(Draft *draft) {
+    fw_interner_clear(&draft->entries);
+    fw_interner_clear(&draft->calls);
+    fw_buffer_clear(&draft->entry_bytes);
+    fw_buffer_clear(&draft->call_bytes);
+    fw_buffer_clear(&draft->scratch[0]);
+    fw_buffer_clear(&draft->scratch[1]);
+}
+
+/* Gives the entry for a text that may be in the book, in the draft, or new. */
+static uint32_t draft_text(Draft *draft, FwInterned text, uint32_t function) {
+    uint32_t entry = fw_book_entry(draft->book, fw_interner_find(&draft->lexicon->words, text.text, text.size, text.tag));
+    if (entry)
+        return entry;
+    size_t before = draft->entries.count;
+    uint32_t added = fw_interner_add(&draft->entries, text.text, text.size, text.tag);
+    if (added == before) {
+        fw_buffer_add_varint(&draft->entry_bytes, text.tag);
+        fw_buffer_add_varint(&draft->entry_bytes, function);
+        fw_buffer_add_sized(&draft->entry_bytes, text.text, text.size);
+    }
+    return (uint32_t)draft->book->count + added;
+}
+
+static uint32_t draft_word(Draft *draft, uint32_t word) {
+    uint32_t entry = fw_book_entry(draft->book, word);
+    if (entry)
+        return entry;
+    FwInterned text = draft->lexicon->words.items[word];
+    uint32_t added = fw_interner_find(&draft->entries, text.text, text.size, text.tag);
+    if (added != FW_NONE)
+        return (uint32_t)draft->book->count + added;
+    if (text.tag >= FW_WORD_FUNCTION)
+        return draft_text(draft, text, 0);
+
+    FwFrame frame = { text.text, (uint32_t)strlen(text.text), (FwFrameType)text.tag, NULL };
+    frame = fw_frame_rename(frame, FW_NAMING_STABLE, FW_NAMING_FUNCTION, draft->scratch);
+    uint32_t tag = FW_WORD_FUNCTION + 2 * fw_frame_class(frame.type) + !fw_frame_is_function(frame.name, frame.type);
+    return draft_text(draft, text, draft_text(draft, (FwInterned){ frame.name, frame.size, tag }, 0));
+}
+
+/* Notes what the book lacks, and says whether that is worth a page. It needs the lock held for reading. */
+static bool draft_page(Draft *draft, const FwVocabulary *needed) {
+    const FwBook *book = draft->book;
+    for (size_t i = 0; i < needed->n_words; i++)
+        draft_word(draft, needed->words[i]);
+
+    FW_AUTO(fw_freep) uint32_t *entries = FW_NEW(uint32_t, needed->tree->count + 1);
+    for (size_t i = 1; i < needed->tree->count; i++) {
+        uint32_t caller = entries[needed->tree->nodes[i].parent];
+        uint32_t callee = entries[i] = draft_word(draft, needed->tree->nodes[i].frame);
+        if (caller < book->count && fw_book_rank(book, caller, callee) != FW_NONE)
+            continue;
+        size_t before = draft->calls.count;
+        if (fw_interner_add(&draft->calls, &callee, sizeof(callee), caller) == before) {
+            fw_buffer_add_varint(&draft->call_bytes, caller);
+            fw_buffer_add_varint(&draft->call_bytes, callee);
+        }
+    }
+    return draft->entries.count > 0 || draft->calls.count >= CALLS_WORTH_A_PAGE || book->n_pages == 0;
+}
+
+typedef struct {
+    int64_t book, page;
+    FwBuffer content; /* empty if the book will do as it is */
+} Page;
+
+static void page_clear(Page *page) {
+    fw_buffer_clear(&page->content);
+}
+
+/* Writes the page that the newest book in memory needs, or the first of a new book if that one is full. */
+static void compose(FwLexicon *lexicon, const FwVocabulary *needed, Page *page) {
+    pthread_rwlock_rdlock(&lexicon->lock);
+    FwBookEntry root = { 0 };
+    FwBook blank = { .number = lexicon->books ? lexicon->books->number + 1 : 1, .entries = &root, .count = 1 };
+    FW_AUTO(draft_clear) Draft draft = { .lexicon = lexicon, .book = lexicon->books ? lexicon->books : &blank };
+    bool wanted = draft_page(&draft, needed);
+    if (wanted && draft.book->bytes > lexicon->max_book_bytes) {
+        draft_clear(&draft);
+        draft = (Draft){ .lexicon = lexicon, .book = &blank };
+        draft_page(&draft, needed);
+    }
+    page->book = draft.book->number;
+    page->page = draft.book->n_pages;
+    pthread_rwlock_unlock(&lexicon->lock);
+
+    fw_buffer_truncate(&page->content, 0);
+    if (!wanted)
+        return;
+    fw_buffer_add_varint(&page->content, PAGE_VERSION);
+    fw_buffer_add_varint(&page->content, draft.entries.count);
+    fw_buffer_add(&page->content, fw_buffer_text(&draft.entry_bytes), draft.entry_bytes.size);
+    fw_buffer_add_varint(&page->content, draft.calls.count);
+    fw_buffer_add(&page->content, fw_buffer_text(&draft.call_bytes), draft.call_bytes.size);
+}
+
+int fw_lexicon_cover(FwLexicon *lexicon, FwDatabase *database, const FwVocabulary *needed, int64_t *book, FwError *err) {
+    FW_AUTO(page_clear) Page page = { 0 };
+    compose(lexicon, needed, &page);
+    *book = page.book;
+    if (page.content.size == 0)
+        return 0;
+
+    /* Another thread or collector may have got there first, so look again under the lock. */
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(database, FW_SQL_WRITE);
+    fw_sql_lock(sql, "books");
+    fw_lexicon_load(lexicon, sql, fw_books_newest(sql));
+    compose(lexicon, needed, &page);
+    *book = page.book;
+    if (page.content.size == 0)
+        return fw_sql_check(sql, err);
+
+    FW_AUTO(fw_buffer_clear) FwBuffer packed = { 0 };
+    fw_compress(&packed, page.content.data, page.content.size, 6);
+    fw_sql_run(sql, "INSERT INTO book_pages VALUES (?, ?, ?)", fw_sql_int(page.book), fw_sql_int(page.page),
+               fw_sql_blob(packed.data, packed.size));
+    int r = fw_sql_commit(sql, err);
+    if (r == 0 && !apply_page(lexicon, page.book, page.page, &page.content))
+        return fw_error_set(err, -EIO, "the list of names is out of step with the database");
+    return r;
+}

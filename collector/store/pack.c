@@ -1,0 +1,293 @@
+#include "collector/store/pack.h"
+
+#include "base/compress.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+enum { VERSION = 1, LEVEL = 3, MAX_FRAME_BYTES = 1 << 30, MAX_ENTRIES = 1 << 26 };
+enum { HAS_CALLEES = 1, HAS_SELF = 2, IS_LAST = 4, FLAG_BITS = 3 };
+
+void fw_packed_clear(FwPacked *packed) {
+    fw_buffer_clear(&packed->tree);
+    fw_buffer_clear(&packed->functions);
+    fw_buffer_clear(&packed->measures);
+}
+
+/* The loops below handle millions of numbers, nearly all of one byte. */
+
+static inline void put(FwBuffer *out, uint64_t value) {
+    if (value < 0x80 && out->size + 2 < out->capacity)
+        out->data[out->size++] = (char)value;
+    else
+        fw_buffer_add_varint(out, value);
+}
+
+static inline uint64_t get(FwCursor *in) {
+    return in->at < in->end && *in->at < 0x80 ? *in->at++ : fw_cursor_varint(in);
+}
+
+static void put_header(FwBuffer *out, const FwBook *book) {
+    fw_buffer_add_varint(out, VERSION);
+    fw_buffer_add_varint(out, (uint64_t)book->number);
+}
+
+/* The book's number, or 0. */
+static int64_t get_header(FwCursor *in) {
+    return fw_cursor_varint(in) == VERSION ? (int64_t)fw_cursor_varint(in) : 0;
+}
+
+static void put_frame(FwBuffer *out, const FwBuffer *content) {
+    FW_AUTO(fw_buffer_clear) FwBuffer frame = { 0 };
+    fw_compress(&frame, fw_buffer_text(content), content->size, LEVEL);
+    fw_buffer_add_sized(out, frame.data, frame.size);
+}
+
+static FwCursor get_frame(FwCursor *in, FwBuffer *content) {
+    size_t size;
+    const char *frame = fw_cursor_sized(in, &size);
+    fw_buffer_truncate(content, 0);
+    if (fw_decompress(content, frame, size, MAX_FRAME_BYTES, NULL) < 0)
+        return (FwCursor){ in->end, in->end, .failed = true };
+    return fw_cursor(content->data, content->size);
+}
+
+static int damaged(FwError *err) {
+    return fw_error_set(err, -EIO, "a stored profile is damaged");
+}
+
+static int by_value(const void *a, const void *b) {
+    return FW_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Trees. */
+
+/* Each node's children in order of rank, as rank << 32 | node: those of node i run from starts[i] to starts[i + 1]. */
+static uint64_t *sort_children(const FwBook *book, const FwStacks *tree, const uint32_t *entries, uint32_t *starts) {
+    uint64_t *children = FW_NEW(uint64_t, tree->count);
+    for (size_t i = 1; i < tree->count; i++)
+        starts[tree->nodes[i].parent + 2]++;
+    for (size_t i = 2; i < tree->count + 2; i++)
+        starts[i] += starts[i - 1];
+    for (size_t i = 1; i < tree->count; i++) {
+        uint32_t parent = tree->nodes[i].parent;
+        children[starts[parent + 1]++] = (uint64_t)fw_book_rank(book, entries[parent], entries[i]) << 32 | i;
+    }
+    for (size_t i = 0; i < tree->count; i++)
+        if (starts[i + 1] - starts[i] > 1)
+            qsort(children + starts[i], starts[i + 1] - starts[i], sizeof(*children), by_value);
+    return children;
+}
+
+static void put_nodes(const FwBook *book, const FwStacks *tree, FwBuffer *shape, FwBuffer *weights) {
+    FW_AUTO(fw_freep) uint32_t *entries = FW_NEW(uint32_t, tree->count);
+    FW_AUTO(fw_freep) uint32_t *starts = FW_NEW(uint32_t, tree->count + 2);
+    FW_AUTO(fw_freep) uint32_t *pending = FW_NEW(uint32_t, tree->count); /* positions in children */
+    for (size_t i = 1; i < tree->count; i++)
+        entries[i] = fw_book_entry(book, tree->nodes[i].frame);
+    FW_AUTO(fw_freep) uint64_t *children = sort_children(book, tree, entries, starts);
+
+    put(weights, tree->nodes[FW_ROOT].self);
+    for (size_t depth = tree->count > 1; depth > 0;) {
+        uint32_t position = pending[--depth], i = (uint32_t)children[position], rank = children[position] >> 32;
+        const FwNode *node = &tree->nodes[i];
+        bool last = position + 1 == starts[node->parent + 1], calls = starts[i + 1] > starts[i];
+        uint32_t before = position == starts[node->parent] ? UINT32_MAX : (uint32_t)(children[position - 1] >> 32);
+        uint64_t step = rank == FW_NONE ? 0 : rank - before;
+        put(shape, step << FLAG_BITS | (last ? IS_LAST : 0) | (node->self ? HAS_SELF : 0) | (calls ? HAS_CALLEES : 0));
+        if (rank == FW_NONE)
+            put(shape, entries[i]);
+        if (node->self)
+            put(weights, node->self);
+        if (!last)
+            pending[depth++] = position + 1;
+        if (calls)
+            pending[depth++] = starts[i];
+    }
+}
+
+static void put_tree(const FwBook *book, const FwStacks *tree, FwBuffer *out) {
+    FW_AUTO(fw_buffer_clear) FwBuffer shape = { 0 };
+    FW_AUTO(fw_buffer_clear) FwBuffer weights = { 0 };
+    put_nodes(book, tree, &shape, &weights);
+    put_header(out, book);
+    fw_buffer_add_varint(out, tree->count);
+    put_frame(out, &shape);
+    put_frame(out, &weights);
+}
+
+/* A node whose last child has yet to come. */
+typedef struct {
+    uint32_t node, entry, rank;
+} Open;
+
+static bool get_nodes(const FwBook *book, FwCursor shape, FwCursor weights, FwStacks *tree, uint32_t *functions) {
+    FW_AUTO(fw_freep) Open *open = fw_realloc(NULL, tree->count, sizeof(*open));
+    size_t depth = tree->count > 1;
+    open[0] = (Open){ FW_ROOT, FW_ROOT, UINT32_MAX };
+    tree->nodes[FW_ROOT] = (FwNode){ FW_NONE, FW_NONE, get(&weights) };
+    for (uint32_t i = 1; i < tree->count; i++) {
+        if (depth == 0)
+            return false;
+        Open *parent = &open[depth - 1];
+        const FwBookEntry *caller = &book->entries[parent->entry];
+        uint64_t token = get(&shape), entry = UINT64_MAX;
+        parent->rank += (uint32_t)(token >> FLAG_BITS);
+        if (token >> FLAG_BITS == 0)
+            entry = get(&shape);
+        else if (parent->rank < caller->n_callees)
+            entry = caller->callees[parent->rank];
+        if (entry >= book->count || !book->entries[entry].function)
+            return false;
+
+        tree->nodes[i] = (FwNode){ parent->node, book->entries[entry].word, token & HAS_SELF ? get(&weights) : 0 };
+        if (functions)
+            functions[i] = book->entries[book->entries[entry].function].word;
+        depth -= (token & IS_LAST) != 0;
+        if (token & HAS_CALLEES)
+            open[depth++] = (Open){ i, (uint32_t)entry, UINT32_MAX };
+    }
+    return depth == 0 && !shape.failed && !weights.failed;
+}
+
+int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *functions, FwError *err) {
+    FW_AUTO(fw_buffer_clear) FwBuffer shape_bytes = { 0 };
+    FW_AUTO(fw_buffer_clear) FwBuffer weight_bytes = { 0 };
+    FwCursor in = fw_cursor(tree.data, tree.size);
+    int64_t number = get_header(&in);
+    uint64_t count = fw_cursor_varint(&in);
+    FwCursor shape = get_frame(&in, &shape_bytes), weights = get_frame(&in, &weight_bytes);
+    if (count == 0 || count > shape_bytes.size + 1)
+        return damaged(err);
+
+    FW_AUTO(fw_stacks_clear) FwStacks stacks = { fw_realloc(NULL, count, sizeof(FwNode)), count, count };
+    FW_AUTO(fw_freep) uint32_t *node_functions = functions ? fw_realloc(NULL, count, sizeof(uint32_t)) : NULL;
+    pthread_rwlock_rdlock(&lexicon->lock);
+    const FwBook *book = fw_lexicon_book(lexicon, number);
+    bool fine = book && get_nodes(book, shape, weights, &stacks, node_functions);
+    pthread_rwlock_unlock(&lexicon->lock);
+    if (!fine)
+        return damaged(err);
+    if (sum)
+        fw_tree_sum_add(sum, &stacks);
+    if (functions)
+        fw_weights_add_tree(functions, &stacks, node_functions);
+    return 0;
+}
+
+/* Lists. */
+
+static void put_list(const FwBook *book, const FwWeights *weights, bool totals, FwBuffer *out) {
+    /* Going through the book gives the order of entries without a sort. */
+    FW_AUTO(fw_freep) uint64_t *present = FW_NEW(uint64_t, book->count / 64 + 1);
+    FW_AUTO(fw_buffer_clear) FwBuffer values = { 0 };
+    size_t count = 0;
+    for (size_t i = 0; i < weights->count; i++) {
+        const FwWeight *weight = &weights->by_word[weights->words[i]];
+        uint32_t entry = fw_book_entry(book, weights->words[i]);
+        if (totals ? weight->total : weight->self) {
+            present[entry / 64] |= UINT64_C(1) << entry % 64;
+            count++;
+        }
+    }
+    fw_buffer_add_varint(out, count);
+    for (size_t i = 0, before = 0; i <= book->count / 64; i++) {
+        for (uint64_t bits = present[i]; bits; bits &= bits - 1) {
+            size_t entry = i * 64 + (size_t)__builtin_ctzll(bits);
+            const FwWeight *weight = &weights->by_word[book->entries[entry].word];
+            put(out, entry - before);
+            put(&values, totals ? weight->total : weight->self);
+            before = entry;
+        }
+    }
+    fw_buffer_add(out, fw_buffer_text(&values), values.size);
+}
+
+/* With no @book, the entries stand in for words. */
+static bool get_list(const FwBook *book, FwCursor in, bool totals, FwWeights *sum) {
+    uint64_t count = get(&in), entry = 0;
+    FwCursor values = in;
+    for (uint64_t i = 0; i < count && !values.failed; i++)
+        get(&values);
+    for (uint64_t i = 0; i < count && !values.failed; i++) {
+        entry += get(&in);
+        uint64_t value = get(&values);
+        if (entry == 0 || entry >= (book ? book->count : MAX_ENTRIES))
+            return false;
+        fw_weights_add(sum, book ? book->entries[entry].word : (uint32_t)entry, totals ? 0 : value, totals ? value : 0);
+    }
+    return !values.failed;
+}
+
+static void put_functions(const FwBook *book, const FwWeights *functions, FwBuffer *out) {
+    put_header(out, book);
+    for (int totals = 0; totals <= 1; totals++) {
+        FW_AUTO(fw_buffer_clear) FwBuffer list = { 0 };
+        put_list(book, functions, totals, &list);
+        put_frame(out, &list);
+    }
+}
+
+static bool get_functions(const FwBook *book, FwCursor in, bool with_totals, FwWeights *sum) {
+    FW_AUTO(fw_buffer_clear) FwBuffer list = { 0 };
+    return get_list(book, get_frame(&in, &list), false, sum) &&
+           (!with_totals || get_list(book, get_frame(&in, &list), true, sum));
+}
+
+int fw_unpack_functions(FwLexicon *lexicon, FwSlice functions, bool with_totals, FwWeights *sum, FwError *err) {
+    FwCursor in = fw_cursor(functions.data, functions.size);
+    pthread_rwlock_rdlock(&lexicon->lock);
+    const FwBook *book = fw_lexicon_book(lexicon, get_header(&in));
+    bool fine = book && get_functions(book, in, with_totals, sum);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return fine ? 0 : damaged(err);
+}
+
+int fw_unpack_function_entries(FwSlice functions, int64_t *book, FwWeights *by_entry, FwError *err) {
+    FwCursor in = fw_cursor(functions.data, functions.size);
+    *book = get_header(&in);
+    return *book && get_functions(NULL, in, true, by_entry) ? 0 : damaged(err);
+}
+
+int fw_unpack_measures(FwLexicon *lexicon, FwSlice measures, FwWeights *sum, FwError *err) {
+    FwCursor in = fw_cursor(measures.data, measures.size);
+    pthread_rwlock_rdlock(&lexicon->lock);
+    const FwBook *book = fw_lexicon_book(lexicon, get_header(&in));
+    bool fine = book && get_list(book, in, false, sum);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return fine ? 0 : damaged(err);
+}
+
+int fw_pack_tree_functions(FwLexicon *lexicon, FwSlice tree, FwBuffer *functions, FwError *err) {
+    FW_AUTO(fw_weights_clear) FwWeights sum = { 0 };
+    int r = fw_unpack_tree(lexicon, tree, NULL, &sum, err);
+    if (r < 0)
+        return r;
+    FwCursor in = fw_cursor(tree.data, tree.size);
+    pthread_rwlock_rdlock(&lexicon->lock);
+    put_functions(fw_lexicon_book(lexicon, get_header(&in)), &sum, functions);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return 0;
+}
+
+int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, const FwWeights *functions,
+            const FwWeights *measures, FwPacked *out, FwError *err) {
+    size_t n_functions = functions ? functions->count : 0;
+    FW_AUTO(fw_freep) uint32_t *words = FW_NEW(uint32_t, n_functions + measures->count + 1);
+    for (size_t i = 0; i < n_functions + measures->count; i++)
+        words[i] = i < n_functions ? functions->words[i] : measures->words[i - n_functions];
+    FwVocabulary needed = { tree, words, n_functions + measures->count };
+    int r = fw_lexicon_cover(lexicon, database, &needed, &out->book, err);
+    if (r < 0)
+        return r;
+
+    pthread_rwlock_rdlock(&lexicon->lock);
+    const FwBook *book = fw_lexicon_book(lexicon, out->book);
+    put_tree(book, tree, &out->tree);
+    if (functions)
+        put_functions(book, functions, &out->functions);
+    put_header(&out->measures, book);
+    put_list(book, measures, false, &out->measures);
+    pthread_rwlock_unlock(&lexicon->lock);
+    return 0;
+}

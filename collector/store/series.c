@@ -1,0 +1,176 @@
+#include "collector/store/series.h"
+
+#include "base/escape.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { MAX_SELECTED_LABELS = 500, MAX_SELECTED_KEYS = FW_LABELS_MAX };
+
+FwScope fw_label_scope(const char *key) {
+    if (fw_text_equal(key, "app") || fw_text_equal(key, "executor") || fw_text_equal(key, "pid"))
+        return FW_SCOPE_PROFILE;
+    return fw_text_equal(key, "host") ? FW_SCOPE_HOST : fw_text_equal(key, "arch") ? FW_SCOPE_FLEET : FW_SCOPE_JOB;
+}
+
+static int64_t identify(const FwSeries *series, FwScope scope) {
+    FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
+    fw_buffer_add(&text, series->event, strlen(series->event) + 1);
+    fw_buffer_add(&text, series->unit, strlen(series->unit) + 1);
+    for (size_t i = 0; i < series->labels.count; i++) {
+        const FwLabel *label = &series->labels.items[i];
+        if (fw_label_scope(label->key) <= scope)
+            fw_buffer_printf(&text, "%s=%s\n", label->key, label->value);
+    }
+    return (int64_t)(fw_hash_stable(text.data, text.size, scope) >> 1);
+}
+
+int fw_series_init(FwSeries *series, const json_t *labels, FwError *err) {
+    if (!fw_utf8_is_valid(series->event, strlen(series->event)) || !fw_utf8_is_valid(series->unit, strlen(series->unit)))
+        return fw_error_set(err, -EINVAL, "the event and the unit must be UTF-8");
+    if (labels && fw_labels_from_json(&series->labels, labels, err) < 0)
+        return -EINVAL;
+    series->id = identify(series, series->scope);
+    for (FwScope scope = 0; scope < FW_ROLLUP_SCOPES; scope++)
+        series->wider[scope] = identify(series, scope);
+    return 0;
+}
+
+void fw_series_clear(FwSeries *series) {
+    fw_labels_clear(&series->labels);
+}
+
+static bool exists(FwSql *sql, int64_t id) {
+    return fw_sql_number(sql, "SELECT COUNT(*) FROM series WHERE id = ?", fw_sql_int(id)) > 0;
+}
+
+static void insert(FwSql *sql, const FwSeries *series, FwScope scope, int64_t id) {
+    if (exists(sql, id))
+        return;
+    FW_AUTO(json_decrefp) json_t *labels = json_object();
+    for (size_t i = 0; i < series->labels.count; i++) {
+        const FwLabel *label = &series->labels.items[i];
+        if (fw_label_scope(label->key) > scope)
+            continue;
+        json_object_set_new(labels, label->key, json_string(label->value));
+        fw_sql_run(sql, "INSERT INTO series_labels VALUES (?, ?, ?, ?)", fw_sql_int(id), fw_sql_text(label->key),
+                   fw_sql_text(label->value), fw_sql_int(scope));
+    }
+    FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
+    fw_json_dump(&text, labels);
+    fw_sql_run(sql, "INSERT INTO series VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0, ?)", fw_sql_int(id), fw_sql_int(scope),
+               fw_sql_text(series->event), fw_sql_text(series->unit), fw_sql_int(series->wider[FW_SCOPE_FLEET]),
+               fw_sql_int(series->wider[FW_SCOPE_JOB]), fw_sql_int(series->wider[FW_SCOPE_HOST]), fw_sql_int(INT64_MAX),
+               fw_sql_text(text.data));
+}
+
+bool fw_series_ensure(FwSql *sql, const FwSeries *series, int64_t max_series) {
+    if (exists(sql, series->id))
+        return true;
+    fw_sql_lock(sql, "series");
+    if (series->scope == FW_SCOPE_PROFILE) {
+        if (!exists(sql, series->wider[FW_SCOPE_HOST]) &&
+            fw_sql_number(sql, "SELECT COUNT(*) FROM series WHERE scope = ?", fw_sql_int(FW_SCOPE_HOST)) >= max_series)
+            return false;
+        for (FwScope scope = 0; scope < FW_ROLLUP_SCOPES; scope++)
+            insert(sql, series, scope, series->wider[scope]);
+    }
+    insert(sql, series, series->scope, series->id);
+    return true;
+}
+
+json_t *fw_series_labels(const char *stored) {
+    json_t *labels = json_loads(stored, 0, NULL);
+    return labels ? labels : json_object();
+}
+
+void fw_statement_clear(FwStatement *statement) {
+    fw_buffer_clear(&statement->text);
+    free(statement->values);
+    *statement = (FwStatement){ 0 };
+}
+
+void fw_statement_bind(FwStatement *statement, const char *text, FwSqlValue value) {
+    fw_buffer_add_text(&statement->text, text);
+    FW_GROW(statement->values, statement->capacity, statement->count + 1);
+    statement->values[statement->count++] = value;
+}
+
+void fw_statement_add_ids(FwStatement *statement, const int64_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        fw_buffer_printf(&statement->text, "%c%" PRId64, i ? ',' : '(', ids[i]);
+    fw_buffer_add_text(&statement->text, count ? ")" : "(0)"); /* No row has the id 0. */
+}
+
+FwRows *fw_statement_query(FwSql *sql, const FwStatement *statement) {
+    return fw_sql_query_values(sql, statement->text.data, statement->values, statement->count);
+}
+
+int64_t fw_statement_number(FwSql *sql, const FwStatement *statement) {
+    return fw_sql_number_values(sql, statement->text.data, statement->values, statement->count);
+}
+
+int64_t fw_statement_run(FwSql *sql, const FwStatement *statement) {
+    return fw_sql_run_values(sql, statement->text.data, statement->values, statement->count);
+}
+
+static bool is_first_of_key(const FwSelection *selection, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        if (fw_text_equal(selection->labels[i].key, selection->labels[index].key))
+            return false;
+    return true;
+}
+
+static bool is_text(const char *text) {
+    return !text || fw_utf8_is_valid(text, strlen(text));
+}
+
+int fw_selection_check(const FwSelection *selection, FwError *err) {
+    if (selection->n_labels > MAX_SELECTED_LABELS)
+        return fw_error_set(err, -EINVAL, "a query may give at most %d labels", MAX_SELECTED_LABELS);
+    size_t n_keys = 0;
+    bool text = is_text(selection->event);
+    for (size_t i = 0; i < selection->n_labels; i++) {
+        n_keys += is_first_of_key(selection, i);
+        text &= is_text(selection->labels[i].key) && is_text(selection->labels[i].value);
+    }
+    if (n_keys > MAX_SELECTED_KEYS)
+        return fw_error_set(err, -EINVAL, "a query may give at most %d different label keys", MAX_SELECTED_KEYS);
+    return text ? 0 : fw_error_set(err, -EINVAL, "the event and the labels must be UTF-8");
+}
+
+void fw_match_labels(FwStatement *statement, const FwSelection *selection, FwScope scope, const char *column,
+                     FwMatchPlan plan) {
+    for (size_t i = 0; i < selection->n_labels; i++) {
+        if (!is_first_of_key(selection, i))
+            continue;
+        if (plan == FW_MATCH_SEEK)
+            fw_buffer_printf(&statement->text, " AND %s IN (SELECT series FROM series_labels WHERE scope = %d", column,
+                             scope);
+        else
+            fw_buffer_printf(&statement->text, " AND EXISTS (SELECT 1 FROM series_labels l WHERE l.series = %s", column);
+        fw_statement_bind(statement, " AND name = ?", fw_sql_text(selection->labels[i].key));
+        for (size_t j = i; j < selection->n_labels; j++)
+            if (fw_text_equal(selection->labels[j].key, selection->labels[i].key))
+                fw_statement_bind(statement, j == i ? " AND value IN (?" : ", ?", fw_sql_text(selection->labels[j].value));
+        fw_buffer_add_text(&statement->text, "))");
+    }
+}
+
+void fw_match_event(FwStatement *statement, const FwSelection *selection) {
+    if (selection->event && *selection->event)
+        fw_statement_bind(statement, " AND ? IN (s.event, s.event || '/' || s.unit)", fw_sql_text(selection->event));
+}
+
+void fw_match_time(FwStatement *statement, const FwSelection *selection, const char *first, const char *last) {
+    if (selection->from) {
+        fw_buffer_printf(&statement->text, " AND %s", last);
+        fw_statement_bind(statement, " >= ?", fw_sql_int(selection->from));
+    }
+    if (selection->to) {
+        fw_buffer_printf(&statement->text, " AND %s", first);
+        fw_statement_bind(statement, " < ?", fw_sql_int(selection->to));
+    }
+}

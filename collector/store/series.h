@@ -1,0 +1,61 @@
+/* collector/store/series.h: sets of labels, and the SQL that selects by them. */
+#pragma once
+
+#include "collector/store/internal.h"
+
+/* The narrowest scope whose series keep the label @key. */
+FwScope fw_label_scope(const char *key);
+
+/* A profile's or a report's series. Its id is a hash, so every collector arrives at the same one. */
+typedef struct {
+    FwScope scope;
+    const char *event, *unit; /* borrowed; empty for a report */
+    FwLabels labels;
+    int64_t id;
+    int64_t wider[FW_ROLLUP_SCOPES]; /* the series that it is part of */
+} FwSeries;
+
+/* The caller sets the scope, event and unit first. */
+int fw_series_init(FwSeries *series, const json_t *labels, FwError *err);
+void fw_series_clear(FwSeries *series);
+
+/* Adds the rows that it needs, if they are missing. Returns false, with none added, if a profile's would take the
+ * store past @max_series. Call it before anything else is locked. */
+bool fw_series_ensure(FwSql *sql, const FwSeries *series, int64_t max_series);
+
+/* A statement put together from parts, with its values. Zeroed means empty. */
+typedef struct {
+    FwBuffer text;
+    FwSqlValue *values;
+    size_t count, capacity;
+} FwStatement;
+
+void fw_statement_clear(FwStatement *statement);
+/* Appends @text, which holds one `?`. */
+void fw_statement_bind(FwStatement *statement, const char *text, FwSqlValue value);
+/* Appends "(1,2,3)". */
+void fw_statement_add_ids(FwStatement *statement, const int64_t *ids, size_t count);
+FwRows *fw_statement_query(FwSql *sql, const FwStatement *statement);
+int64_t fw_statement_number(FwSql *sql, const FwStatement *statement);
+int64_t fw_statement_run(FwSql *sql, const FwStatement *statement);
+
+/* -EINVAL if it is too large, or holds text that is not UTF-8. */
+int fw_selection_check(const FwSelection *selection, FwError *err);
+
+static inline int64_t fw_selection_to(const FwSelection *selection) {
+    return selection->to ? selection->to : INT64_MAX;
+}
+
+/* How to match labels: find the rows through them, or test rows that another condition finds. */
+typedef enum { FW_MATCH_SEEK, FW_MATCH_TEST } FwMatchPlan;
+
+/* Each appends conditions that start with AND. @column holds the id of a series of @scope. */
+void fw_match_labels(FwStatement *statement, const FwSelection *selection, FwScope scope, const char *column,
+                     FwMatchPlan plan);
+/* On the table `series`, named s. */
+void fw_match_event(FwStatement *statement, const FwSelection *selection);
+/* Keeps rows whose span, from the column @first to the column @last, reaches into the range. */
+void fw_match_time(FwStatement *statement, const FwSelection *selection, const char *first, const char *last);
+
+/* The stored JSON of a series' labels, as a new object. */
+json_t *fw_series_labels(const char *stored);

@@ -1,0 +1,272 @@
+/* collector/store/store.c: settings, tables, opening and upkeep. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "collector/store/clickhouse.h"
+#include "collector/store/internal.h"
+#include "collector/store/sql_driver.h"
+
+#include <inttypes.h>
+
+enum { IDS_AT_A_TIME = 16384, LEASE_SEC = 15, DAY_SEC = 86400 };
+
+const char *const fw_scope_names[FW_ROLLUP_SCOPES] = { "fleet", "job", "host" };
+const int64_t fw_level_sec[FW_LEVELS] = { 10, 60, 600, 3600, DAY_SEC };
+
+/* A parent of 0 means none yet. A profile's tree is the blob with its id; a roll-up's is `tree`, and its functions
+ * are the blob after that. */
+static const char *const steps[] = {
+    "CREATE TABLE store_facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+    "CREATE TABLE book_pages (book INTEGER NOT NULL, page INTEGER NOT NULL, data BLOB NOT NULL,"
+    " PRIMARY KEY (book, page));"
+    "CREATE TABLE blobs (id INTEGER PRIMARY KEY, data BLOB NOT NULL);"
+
+    "CREATE TABLE series (id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, event TEXT NOT NULL, unit TEXT NOT NULL,"
+    " fleet_series INTEGER NOT NULL, job_series INTEGER NOT NULL, host_series INTEGER NOT NULL,"
+    " first_time INTEGER NOT NULL, last_time INTEGER NOT NULL, profiles INTEGER NOT NULL, bytes INTEGER NOT NULL,"
+    " labels TEXT NOT NULL);"
+    "CREATE INDEX series_by_time ON series (scope, last_time);"
+    "CREATE TABLE series_labels (series INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,"
+    " scope INTEGER NOT NULL, PRIMARY KEY (series, name)) WITHOUT ROWID;"
+    "CREATE INDEX series_by_label ON series_labels (scope, name, value, series);"
+
+    "CREATE TABLE profiles (id INTEGER PRIMARY KEY, push_id TEXT NOT NULL, series INTEGER NOT NULL,"
+    " time INTEGER NOT NULL, arrived INTEGER NOT NULL, fleet_parent INTEGER NOT NULL, job_parent INTEGER NOT NULL,"
+    " host_parent INTEGER NOT NULL, pinned INTEGER NOT NULL, total INTEGER NOT NULL, samples INTEGER NOT NULL,"
+    " idle INTEGER NOT NULL, interval_ns INTEGER NOT NULL, length_ms INTEGER NOT NULL, nodes INTEGER NOT NULL,"
+    " book INTEGER NOT NULL, bytes INTEGER NOT NULL, measures BLOB NOT NULL);"
+    "CREATE UNIQUE INDEX profiles_by_push ON profiles (push_id);"
+    "CREATE INDEX profiles_by_series ON profiles (series, time);"
+    "CREATE INDEX profiles_by_time ON profiles (time);"
+    "CREATE INDEX profiles_by_arrival ON profiles (pinned, arrived);"
+    "CREATE INDEX profiles_by_fleet ON profiles (fleet_parent);"
+    "CREATE INDEX profiles_by_job ON profiles (job_parent);"
+    "CREATE INDEX profiles_by_host ON profiles (host_parent, series);"
+    /* What is left of an expired profile, so that a late repeat is still known. */
+    "CREATE TABLE receipts (time INTEGER NOT NULL, hash INTEGER NOT NULL, arrived INTEGER NOT NULL,"
+    " PRIMARY KEY (time, hash)) WITHOUT ROWID;"
+
+    "CREATE TABLE rollups (id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, series INTEGER NOT NULL,"
+    " level INTEGER NOT NULL, parent INTEGER NOT NULL, first_time INTEGER NOT NULL, last_time INTEGER NOT NULL,"
+    " end_ms INTEGER NOT NULL, arrived INTEGER NOT NULL, written INTEGER NOT NULL, profiles INTEGER NOT NULL,"
+    " total INTEGER NOT NULL, samples INTEGER NOT NULL, idle INTEGER NOT NULL, interval_ns INTEGER NOT NULL,"
+    " nodes INTEGER NOT NULL, functions INTEGER NOT NULL, trimmed INTEGER NOT NULL, book INTEGER NOT NULL,"
+    " tree INTEGER NOT NULL, shelf INTEGER NOT NULL, bytes INTEGER NOT NULL, measures BLOB NOT NULL);"
+    "CREATE INDEX rollups_by_parent ON rollups (parent, scope, level, last_time);"
+    "CREATE INDEX rollups_by_series ON rollups (series, parent, last_time);"
+    "CREATE INDEX rollups_by_arrival ON rollups (level, arrived, bytes);"
+    "CREATE INDEX rollups_by_shelf ON rollups (shelf);"
+
+    "CREATE TABLE reports (id TEXT PRIMARY KEY, series INTEGER NOT NULL, family INTEGER NOT NULL,"
+    " time INTEGER NOT NULL, arrived INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, alert TEXT NOT NULL,"
+    " bytes INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE INDEX reports_by_time ON reports (time);"
+    "CREATE INDEX reports_by_series ON reports (series);"
+    "CREATE INDEX reports_by_family ON reports (family, kind, time);"
+    "CREATE INDEX reports_by_alert ON reports (alert);"
+    "CREATE INDEX reports_by_arrival ON reports (arrived, bytes);"
+    "CREATE TABLE pins (alert TEXT PRIMARY KEY, from_time INTEGER NOT NULL, to_time INTEGER NOT NULL,"
+    " event TEXT NOT NULL, labels TEXT NOT NULL, whole INTEGER NOT NULL)",
+};
+
+const FwSqlSchema fw_store_schema = { "store", steps, FW_COUNT(steps) };
+
+FwStoreSettings fw_store_defaults(void) {
+    return (FwStoreSettings){
+        .clickhouse_database = "flamewatch",
+        .keep_profiles_sec = 2 * DAY_SEC,
+        .keep_hours_sec = 30 * DAY_SEC,
+        .keep_days_sec = 400 * DAY_SEC,
+        .keep_reports_sec = 14 * DAY_SEC,
+        .max_series = 100000,
+        .max_query_nodes = 300000000,
+        .rollup_nodes = 100000,
+        .rollup_threads = 1,
+    };
+}
+
+int fw_store_check_settings(const FwStoreSettings *settings, FwError *err) {
+    if (!settings->database || !*settings->database)
+        return fw_error_set(err, -EINVAL, "no database is set");
+    if (settings->keep_profiles_sec < 1 || settings->keep_reports_sec < 1)
+        return fw_error_set(err, -EINVAL, "profiles and reports must be kept for at least a second");
+    if (settings->keep_hours_sec < settings->keep_profiles_sec || settings->keep_days_sec < settings->keep_hours_sec)
+        return fw_error_set(err, -EINVAL, "hours must be kept at least as long as profiles, and days as long as hours");
+    if (settings->max_bytes != 0 && settings->max_bytes < 1 << 20)
+        return fw_error_set(err, -EINVAL, "the limit on stored bytes must be 0, for none, or at least 1 MiB");
+    if (settings->max_series < 1 || settings->max_query_nodes < 1)
+        return fw_error_set(err, -EINVAL, "the limits on series and on a query's cost must be at least 1");
+    if (settings->rollup_nodes < 100 || settings->rollup_nodes > 4000000)
+        return fw_error_set(err, -EINVAL, "a roll-up must keep from 100 to 4,000,000 nodes");
+    if (settings->rollup_threads < 1 || settings->rollup_threads > 64)
+        return fw_error_set(err, -EINVAL, "roll-ups must have from 1 to 64 threads");
+    return fw_clickhouse_check_settings(settings, err);
+}
+
+int fw_store_connect(const FwStoreSettings *settings, FwSqlMode access, FwStore **out, FwError *err) {
+    int r = fw_store_check_settings(settings, err);
+    if (r < 0)
+        return r;
+    FW_AUTO(fw_store_closep) FwStore *store = FW_NEW(FwStore, 1);
+    store->settings = *settings;
+    store->settings.database = store->settings.clickhouse = store->settings.clickhouse_ca_file = NULL;
+    store->settings.clickhouse_cluster = store->settings.clickhouse_database = NULL;
+    store->max_book_bytes = FW_BOOK_MAX_BYTES;
+    store->lexicon = fw_lexicon_new(store->max_book_bytes);
+    store->squeeze = 1;
+    store->clickhouse = fw_clickhouse_new(settings);
+    pthread_mutex_init(&store->mutex, NULL);
+    pthread_mutex_init(&store->id_mutex, NULL);
+    pthread_mutex_init(&store->upkeep_mutex, NULL);
+    pthread_cond_init(&store->committed, NULL);
+    pthread_cond_init(&store->query_ended, NULL);
+    r = fw_database_open_for(settings->database, access, &store->database, err);
+    if (r == 0)
+        *out = FW_TAKE(store);
+    return r;
+}
+
+int fw_store_attach(FwStore *store, FwSql *sql, FwError *err) {
+    /* Each store has tables of its own in ClickHouse, so that one never sweeps away another's trees. */
+    char trees[64] = "sql";
+    if (store->clickhouse)
+        snprintf(trees, sizeof(trees), "trees_%016" PRIx64, (uint64_t)fw_database_holder(store->database));
+    bool is_new = fw_sql_is_writing(sql) && fw_sql_run(sql, "INSERT INTO store_facts VALUES ('trees', ?) ON CONFLICT (name) DO NOTHING", fw_sql_text(trees));
+    for (FwRows *rows = fw_sql_query(sql, "SELECT value FROM store_facts WHERE name = 'trees'"); fw_rows_next(rows);)
+        snprintf(trees, sizeof(trees), "%s", fw_rows_text(rows, 0));
+
+    bool in_sql = fw_text_equal(trees, "sql");
+    if (in_sql && store->clickhouse)
+        return fw_error_set(err, -EINVAL, "this database holds its own trees: to move them to ClickHouse, fill a new "
+                                          "database with `flamewatch-collector copy`");
+    if (!in_sql && !store->clickhouse)
+        return fw_error_set(err, -EINVAL, "this database keeps its trees in ClickHouse, but no address of it is set");
+    int r = fw_sql_check(sql, err);
+    if (r < 0 || !store->clickhouse)
+        return r;
+    /* A shard that is down must not keep a collector from starting: alerts need only SQL. */
+    r = fw_clickhouse_attach(store->clickhouse, trees, err);
+    return r == -EAGAIN && !is_new ? 0 : r;
+}
+
+static int prepare(FwStore *store, FwError *err) {
+    int r = fw_database_migrate(store->database, &fw_store_schema, err);
+    if (r < 0)
+        return r;
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
+    fw_lexicon_load(store->lexicon, sql, fw_books_newest(sql));
+    r = fw_store_attach(store, sql, err);
+    return r < 0 ? r : fw_sql_commit(sql, err);
+}
+
+int fw_store_open(const FwStoreSettings *settings, FwStore **out, FwError *err) {
+    FW_AUTO(fw_store_closep) FwStore *store = NULL;
+    int r = fw_store_connect(settings, FW_SQL_WRITE, &store, err);
+    if (r == 0)
+        r = prepare(store, err);
+    if (r < 0)
+        return r;
+    if (!fw_database_is_postgres(store->database)) {
+        store->reserve_path = fw_format("%s-reserve", settings->database);
+        store->full = true; /* until the reserve is in place */
+        (void)fw_space_admit(store, NULL);
+    }
+    *out = FW_TAKE(store);
+    return 0;
+}
+
+void fw_store_close(FwStore *store) {
+    if (!store)
+        return;
+    fw_rollups_reset(store);
+    fw_database_close(store->database);
+    fw_clickhouse_free(store->clickhouse);
+    fw_lexicon_unref(store->lexicon);
+    pthread_mutex_destroy(&store->mutex);
+    pthread_mutex_destroy(&store->id_mutex);
+    pthread_mutex_destroy(&store->upkeep_mutex);
+    pthread_cond_destroy(&store->committed);
+    pthread_cond_destroy(&store->query_ended);
+    free(store->reserve_path);
+    free(store);
+}
+
+FwDatabase *fw_store_database(FwStore *store) {
+    return store->database;
+}
+
+FwLexicon *fw_store_lexicon(FwStore *store) {
+    pthread_mutex_lock(&store->mutex);
+    if (fw_lexicon_bytes(store->lexicon) > 3 * store->max_book_bytes) {
+        fw_lexicon_unref(store->lexicon);
+        store->lexicon = fw_lexicon_new(store->max_book_bytes);
+    }
+    FwLexicon *lexicon = fw_lexicon_ref(store->lexicon);
+    pthread_mutex_unlock(&store->mutex);
+    return lexicon;
+}
+
+int fw_store_new_ids(FwStore *store, int64_t count, int64_t *first, FwError *err) {
+    int r = 0;
+    pthread_mutex_lock(&store->id_mutex);
+    if (store->end_id - store->next_id < count) {
+        FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
+        store->next_id = fw_sql_next_id(sql, "store", count + IDS_AT_A_TIME);
+        r = fw_sql_commit(sql, err);
+        store->end_id = store->next_id + (r < 0 ? 0 : count + IDS_AT_A_TIME);
+    }
+    *first = store->next_id;
+    store->next_id += r < 0 ? 0 : count;
+    pthread_mutex_unlock(&store->id_mutex);
+    return r;
+}
+
+int64_t fw_store_bytes(FwSql *sql, const FwStore *store) {
+    if (!fw_sql_is_postgres(sql) && !store->clickhouse)
+        return (fw_sql_number(sql, "PRAGMA page_count") - fw_sql_number(sql, "PRAGMA freelist_count")) *
+               fw_sql_number(sql, "PRAGMA page_size");
+    /* The servers' files do not shrink when rows go, so count the rows. */
+    return fw_sql_number(sql, "SELECT SUM(bytes) FROM series") + fw_sql_number(sql, "SELECT SUM(bytes) FROM rollups") +
+           fw_sql_number(sql, "SELECT SUM(bytes) FROM reports");
+}
+
+int fw_store_stats(FwStore *store, FwStoreStats *out, FwError *err) {
+    (void)fw_space_admit(store, NULL);
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_READ);
+    *out = (FwStoreStats){
+        .engine = store->clickhouse ? "clickhouse" : fw_sql_is_postgres(sql) ? "postgresql" : "sqlite",
+        .bytes = fw_store_bytes(sql, store),
+        .profiles = fw_sql_number(sql, "SELECT SUM(profiles) FROM series"),
+        .pending = fw_sql_number(sql, "SELECT COUNT(*) FROM profiles WHERE fleet_parent = 0"),
+        .rollups = fw_sql_number(sql, "SELECT COUNT(*) FROM rollups"),
+        .reports = fw_sql_number(sql, "SELECT COUNT(*) FROM reports"),
+        .series = fw_sql_number(sql, "SELECT COUNT(*) FROM series WHERE scope = ?", fw_sql_int(FW_SCOPE_HOST)),
+    };
+    pthread_mutex_lock(&store->mutex);
+    out->commits = store->commits;
+    out->full = store->full;
+    pthread_mutex_unlock(&store->mutex);
+    return fw_sql_check(sql, err);
+}
+
+static int maintain(FwStore *store, int64_t now, FwError *err) {
+    int r = fw_database_lease(store->database, "store", LEASE_SEC, err);
+    if (r <= 0) {
+        fw_rollups_reset(store);
+        return r;
+    }
+    /* Each goes on if the other fails: deleting may be what mends it. */
+    bool full = fw_space_admit(store, NULL) < 0;
+    FwError rolling;
+    int rolled = fw_space_note(store, fw_rollups_run(store, now, full, &rolling));
+    int deleted = fw_space_note(store, fw_retention_run(store, now, err));
+    if (rolled < 0)
+        return fw_error_set(err, rolled, "roll-ups: %s", rolling.message);
+    return deleted < 0 ? fw_error_prefix(err, deleted, "retention: ") : rolled || deleted;
+}
+
+int fw_store_maintain(FwStore *store, int64_t now, FwError *err) {
+    pthread_mutex_lock(&store->upkeep_mutex);
+    int r = maintain(store, now, err);
+    pthread_mutex_unlock(&store->upkeep_mutex);
+    return r;
+}

@@ -1,0 +1,30 @@
+/* collector/store/weights.h: sums by word: of functions, or of classes, areas and rules. */
+#pragma once
+
+#include "collector/store/stacks.h"
+
+typedef struct {
+    uint64_t self, total;
+} FwWeight;
+
+/* Zeroed means empty. */
+typedef struct {
+    FwWeight *by_word;
+    size_t n_words;
+    uint32_t *words; /* those with any weight */
+    size_t count, capacity;
+    uint32_t *counted_until; /* by word; zero between calls */
+} FwWeights;
+
+void fw_weights_clear(FwWeights *weights);
+/* Empties it, in time that depends only on what it held. */
+void fw_weights_reset(FwWeights *weights);
+void fw_weights_add(FwWeights *weights, uint32_t word, uint64_t self, uint64_t total);
+/* Adds a tree whose nodes are in depth-first order, given each node's function. Recursion counts once. */
+void fw_weights_add_tree(FwWeights *weights, const FwStacks *stacks, const uint32_t *functions);
+
+/* Stops at INT64_MAX, which queries refuse to pass off as a sum. */
+static inline uint64_t fw_add_capped(uint64_t a, uint64_t b) {
+    uint64_t sum;
+    return __builtin_add_overflow(a, b, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
+}

@@ -1,0 +1,297 @@
+/* The store's contract, part one: every answer equals the sum of the profiles that were pushed. */
+#include "analysis/hotspots.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "collector/store/internal.h"
+#include "tests/unit/store/rig.h"
+
+static const FwSelection everything = { 0 };
+static const FwStoreLabel labels[] = { { "arch", "aarch64" }, { "job", "etl" }, { "host", "h1" }, { "host", "h2" }, { "pid", "7" } };
+
+static void make_fleet(Rig *rig, size_t count, int64_t from, int64_t span) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t host = test_random(&rig->seed) % 4, run = test_random(&rig->seed) % 8;
+        FW_AUTO(fw_freep) char *text = fw_format("host=h%d arch=%s job=%s pid=%d", (int)host, host ? "aarch64" : "x86",
+                                                 run ? "etl" : "report", (int)run);
+        rig_make(rig, from + (int64_t)(test_random(&rig->seed) % (uint64_t)span), text, 4);
+    }
+}
+
+/* Every scope, over ranges that start and end anywhere. */
+static void check_selections(Rig *rig, int64_t from, int64_t span) {
+    static const struct {
+        size_t first, count;
+    } choices[] = { { 0, 0 }, { 0, 1 }, { 0, 2 }, { 1, 3 }, { 3, 2 } };
+    rig_check_all(rig, &everything);
+    for (size_t i = 0; i < FW_COUNT(choices); i++) {
+        FwSelection selection = { .labels = labels + choices[i].first, .n_labels = choices[i].count };
+        selection.from = from + (int64_t)(test_random(&rig->seed) % (uint64_t)span) / 2;
+        selection.to = selection.from + span / 8 + (int64_t)(test_random(&rig->seed) % (uint64_t)span);
+        rig_check_all(rig, &selection);
+    }
+}
+
+static void test_an_empty_store_answers_with_nothing(void **state) {
+    Rig *rig = *state;
+    rig_wait(rig, 60);
+    rig_check_all(rig, &everything);
+    FW_AUTO(json_decrefp) json_t *choices = NULL;
+    MUST(fw_store_choices(rig->store, &everything, &choices, &err));
+    assert_int_equal(json_array_size(json_object_get(choices, "events")), 0);
+}
+
+static void test_sums_stay_exact_through_rollups_and_late_arrivals(void **state) {
+    Rig *rig = *state;
+    rig->settings.rollup_threads = 3;
+    rig_reopen(rig);
+    int64_t noon = T0 + 12 * HOUR;
+    make_fleet(rig, 700, noon, 25);
+    make_fleet(rig, 100, noon - HOUR, 2 * HOUR);
+    rig->now = noon + HOUR;
+    assert_int_equal(rig_push_all(rig, 0, false), 800);
+    rig_check_all(rig, &everything);
+
+    rig_wait(rig, 1);
+    assert_true(rig_number(rig, "SELECT COUNT(*) FROM rollups WHERE level = 0") > 0);
+    check_selections(rig, noon, 25);
+    assert_int_equal(rig_check_timeline(rig, &(FwSelection){ noon, noon + 30 }, 7), 7);
+
+    rig_wait(rig, DAY);
+    assert_int_equal(rig_number(rig, "SELECT COUNT(*) FROM rollups WHERE parent = 0 AND level < 4"), 0);
+    assert_int_equal(rig_stats(rig).pending, 0);
+    check_selections(rig, noon - HOUR, 2 * HOUR);
+
+    make_fleet(rig, 30, noon - 13 * HOUR, 14 * HOUR);
+    assert_int_equal(rig_push_all(rig, 780, false), 30);
+    rig_check_all(rig, &everything);
+    rig_wait(rig, HOUR);
+    rig_reopen(rig);
+    check_selections(rig, noon, 25);
+    /* Late profiles joined the days that were there: one for each architecture and day. */
+    assert_true(rig_number(rig, "SELECT COUNT(*) FROM rollups WHERE parent = 0 AND scope = 0") <= 4);
+}
+
+static void test_simultaneous_repeats_are_stored_once(void **state) {
+    Rig *rig = *state;
+    make_fleet(rig, 10, T0, 600);
+    assert_int_equal(rig_push_all(rig, 0, true), 10);
+    assert_int_equal(rig_stats(rig).profiles, 10);
+    rig_check_all(rig, &everything);
+}
+
+static void add_new_name(Pushed *profile, int number) {
+    FW_AUTO(fw_freep) char *name = fw_format("generated_%c", 'a' + number);
+    uint32_t frame = fw_profile_add_located_frame(profile->tree, name, strlen(name), FW_FRAME_NATIVE, "x.c:1");
+    fw_profile_add_weight(profile->tree, fw_profile_add_child(profile->tree, FW_ROOT, frame), 1);
+}
+
+static void test_two_collectors_share_one_database(void **state) {
+    Rig *rig = *state;
+    FwStore *other;
+    MUST(fw_store_open(&rig->settings, &other, &err));
+    for (int i = 0; i < 8; i++) {
+        Pushed *profile = rig_make(rig, T0 + i, "host=a", 3);
+        add_new_name(profile, i);
+        assert_int_equal(rig_put(i % 2 ? other : rig->store, profile, rig->now), 1);
+        assert_int_equal(rig_put(i % 2 ? rig->store : other, profile, rig->now), 0);
+    }
+    MUST(fw_store_maintain(other, rig->now + DAY, &err));
+    rig_wait(rig, DAY);
+    fw_store_close(other);
+    rig_wait(rig, HOUR);
+    assert_int_equal(rig_stats(rig).pending, 0);
+    rig_check_merged(rig, &everything);
+    rig_check_functions(rig, &everything);
+}
+
+static void test_events_and_units_never_mix(void **state) {
+    Rig *rig = *state;
+    static const char *const kinds[][2] = { { "alloc", "bytes" }, { "alloc", "bytes" }, { "alloc", "samples" }, { "wall", "samples" } };
+    for (size_t i = 0; i < FW_COUNT(kinds); i++) {
+        fw_profile_set_event(rig_make(rig, T0 + (int64_t)i, "host=a", 5)->tree, kinds[i][0], kinds[i][1]);
+        assert_int_equal(rig_put(rig->store, rig->pushed[i], rig->now), 1);
+    }
+    rig_wait(rig, 2 * HOUR);
+    static const struct {
+        const char *asked, *event, *unit;
+        int64_t to, profiles;
+    } cases[] = {
+        { NULL, "wall", "samples", 0, 1 },    { NULL, "alloc", "bytes", T0 + 3, 2 },         { "alloc", "alloc", "bytes", 0, 2 },
+        { "lock", "lock", "samples", 0, 0 }, { "alloc/samples", "alloc", "samples", 0, 1 },
+    };
+    for (size_t i = 0; i < FW_COUNT(cases); i++) {
+        FW_AUTO(fw_merged_clear) FwMerged merged = { 0 };
+        MUST(fw_store_merged(rig->store, &(FwSelection){ .to = cases[i].to, .event = cases[i].asked }, 0, &merged, &err));
+        assert_string_equal(merged.tree->meta.event, cases[i].event);
+        assert_string_equal(merged.tree->meta.unit, cases[i].unit);
+        assert_int_equal(merged.n_profiles, cases[i].profiles);
+    }
+}
+
+static void assert_json(const json_t *got, const char *wanted) {
+    FW_AUTO(fw_freep) char *text = json_dumps(got, JSON_COMPACT | JSON_ENCODE_ANY);
+    assert_string_equal(text, wanted);
+}
+
+static void test_lists_choices_and_groups(void **state) {
+    Rig *rig = *state;
+    rig_push(rig, T0 + 10, "host=a job=etl pid=1");
+    Pushed *second = rig_push(rig, T0 + 30, "host=b job=etl pid=2");
+    rig_push(rig, T0 + 20, "host=a job=etl pid=1");
+    Pushed *jobless = rig_push(rig, T0 + 40, "host=c'?");
+    rig_wait(rig, 2 * HOUR);
+
+    FW_AUTO(json_decrefp) json_t *page = NULL;
+    MUST(fw_store_list_profiles(rig->store, &(FwSelection){ .from = T0 + 15 }, (FwStorePage){ 1, 1 }, &page, &err));
+    assert_int_equal(json_get_int(page, "count"), 3);
+    assert_int_equal(json_array_size(json_object_get(page, "items")), 1);
+    const json_t *item = json_array_get(json_object_get(page, "items"), 0);
+    assert_string_equal(fw_json_get_text(item, "id", ""), second->id);
+    assert_string_equal(fw_json_get_text(item, "time", ""), "2024-10-04T00:00:30Z");
+    assert_true(json_equal(json_object_get(item, "labels"), second->labels));
+
+    FW_AUTO(json_decrefp) json_t *choices = NULL;
+    MUST(fw_store_choices(rig->store, &(FwSelection){ .labels = &labels[1], .n_labels = 1 }, &choices, &err));
+    assert_json(json_object_get(choices, "labels"), "[{\"name\":\"host\",\"values\":[\"a\",\"b\"],\"more\":false},"
+                                                    "{\"name\":\"job\",\"values\":[\"etl\"],\"more\":false},"
+                                                    "{\"name\":\"pid\",\"values\":[\"1\",\"2\"],\"more\":false}]");
+    assert_json(json_object_get(choices, "events"), "[{\"event\":\"cpu\",\"unit\":\"samples\",\"profiles\":3,"
+                                                    "\"first\":\"2024-10-04T00:00:10Z\",\"last\":\"2024-10-04T00:00:30Z\"}]");
+    rig_check_all(rig, &(FwSelection){ .labels = &(FwStoreLabel){ "host", "c'?" }, .n_labels = 1 });
+
+    FW_AUTO(json_decrefp) json_t *totals = NULL;
+    MUST(fw_store_totals(rig->store, &everything, "job", &totals, &err));
+    assert_int_equal(json_array_size(json_object_get(totals, "groups")), 2);
+    size_t i;
+    json_t *group;
+    json_array_foreach (json_object_get(totals, "groups"), i, group) {
+        bool named = fw_text_equal(fw_json_get_text(group, "name", "?"), "etl");
+        assert_int_equal(json_get_int(group, "profiles"), named ? 3 : 1);
+        assert_true(named || json_get_int(group, "total") == (int64_t)jobless->tree->total);
+    }
+}
+
+static void test_a_timeline_follows_the_top_functions_and_leaves_gaps(void **state) {
+    Rig *rig = *state;
+    for (int minute = 0; minute < 14; minute++)
+        if (minute < 6 || minute > 8)
+            rig_push(rig, T0 + 60 * minute + 5, "host=a");
+    FW_AUTO(json_decrefp) json_t *timeline = NULL;
+    MUST(fw_store_timeline(rig->store, &everything, &(FwTimelineQuery){ .n_top = 2 }, &timeline, &err));
+    assert_int_equal(json_get_int(timeline, "step"), 60);
+    json_t *points = json_object_get(timeline, "points");
+    assert_int_equal(json_array_size(points), 11);
+
+    int64_t n_profiles;
+    FW_AUTO(fw_profile_freep) FwProfile *sum = rig_sum(rig, &everything, &n_profiles);
+    FW_AUTO(fw_hotspots_clear) FwHotspots hotspots = { 0 };
+    fw_hotspots_init(&hotspots, sum, FW_NAMING_FUNCTION);
+    const FwHotspot *top = &hotspots.items[hotspots.items[0].marker];
+    FW_AUTO(json_decrefp) json_t *name = fw_json_text(top->name);
+    uint64_t self = 0;
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        const json_t *functions = json_object_get(json_array_get(points, i), "functions");
+        assert_int_equal(json_object_size(functions), 2);
+        self += (uint64_t)json_get_int(functions, json_string_value(name));
+    }
+    assert_int_equal(self, top->self);
+}
+
+static void test_trimming_shortens_stacks_but_no_number(void **state) {
+    Rig *rig = *state;
+    rig->settings.rollup_nodes = 200;
+    rig_reopen(rig);
+    for (int i = 0; i < 8; i++)
+        assert_int_equal(rig_put(rig->store, rig_make(rig, T0 + 1000 * i, "host=a", 300), rig->now), 1);
+    rig_wait(rig, DAY + HOUR);
+    assert_int_equal(rig_number(rig, "SELECT MIN(trimmed) FROM rollups"), 1);
+    rig_check_all(rig, &everything); /* So few profiles are read one by one. */
+
+    rig_wait(rig, 2 * DAY);
+    FW_AUTO(fw_merged_clear) FwMerged merged = { 0 };
+    MUST(fw_store_merged(rig->store, &everything, 0, &merged, &err));
+    assert_true(merged.trimmed > 0 && merged.tree->n_nodes <= 200);
+    rig_check_functions(rig, &everything);
+    rig_check_totals(rig, &everything);
+    FW_AUTO(json_decrefp) json_t *functions = NULL;
+    MUST(fw_store_functions(rig->store, &everything, 0, &functions, &err));
+    assert_true(json_equal(merged.functions, functions));
+
+    FW_AUTO(fw_hotspots_clear) FwHotspots in_tree = { 0 };
+    fw_hotspots_init(&in_tree, merged.tree, FW_NAMING_FUNCTION);
+    assert_int_equal(merged.tree->total, json_get_int(functions, "total"));
+    for (size_t i = 0; i < in_tree.count; i++)
+        assert_int_equal(in_tree.items[i].self, json_get_int(json_array_get(json_object_get(functions, "functions"), i), "self"));
+}
+
+static void test_full_books_are_replaced_and_then_deleted(void **state) {
+    Rig *rig = *state;
+    rig->store->max_book_bytes = rig->store->lexicon->max_book_bytes = 1000;
+    for (int i = 0; i < 8; i++) {
+        Pushed *profile = rig_make(rig, T0 + i, "host=a", 10);
+        add_new_name(profile, i);
+        
+        assert_int_equal(rig_put(rig->store, profile, rig->now), 1);
+    }
+    assert_int_equal(rig_number(rig, "SELECT COUNT(DISTINCT book) FROM book_pages"), 8);
+    rig_check_merged(rig, &everything);
+    rig_check_functions(rig, &everything);
+    rig_wait(rig, 3 * DAY);
+    rig_wait(rig, HOUR);
+    assert_true(rig_number(rig, "SELECT COUNT(DISTINCT book) FROM book_pages") <= 4);
+    rig_reopen(rig);
+    rig_check_merged(rig, &everything);
+}
+
+static void test_limits_refuse_and_leave_no_mark(void **state) {
+    Rig *rig = *state;
+    rig->settings.max_series = 2;
+    rig->settings.max_query_nodes = 300;
+    rig_reopen(rig);
+    rig_push(rig, T0, "host=a pid=1");
+    rig_push(rig, T0 + 1, "host=b pid=1");
+    rig_push(rig, T0 + 2, "host=b pid=2");
+    assert_int_equal(rig_put(rig->store, rig_make(rig, T0, "host=c", 1), rig->now), -EDQUOT);
+    assert_int_equal(rig_put(rig->store, rig_make(rig, -1, "host=a", 1), rig->now), -EINVAL);
+    assert_int_equal(rig_put(rig->store, rig_make(rig, T0, "bad-key=a", 1), rig->now), -EINVAL);
+    Pushed *heavy = rig_make(rig, T0, "host=a", 1);
+    json_object_set_new(heavy->summary, "rules", json_pack("{s:I}", "x", (json_int_t)heavy->tree->total + 1));
+    assert_int_equal(rig_put(rig->store, heavy, rig->now), -EINVAL);
+    assert_int_equal(rig_stats(rig).profiles, 3);
+    assert_int_equal(rig_stats(rig).series, 2);
+
+    FwMerged merged;
+    assert_int_equal(fw_store_merged(rig->store, &everything, 0, &merged, NULL), -E2BIG);
+    assert_int_equal(fw_store_merged(rig->store, &(FwSelection){ .event = "\xff" }, 0, &merged, NULL), -EINVAL);
+    rig_check_merged(rig, &(FwSelection){ T0 + 1, T0 + 2 });
+}
+
+static void test_a_very_deep_stack_needs_no_recursion(void **state) {
+    Rig *rig = *state;
+    FwProfile *tree = rig_make(rig, T0, "host=a", 1)->tree;
+    uint32_t node = FW_ROOT, frame = fw_profile_add_frame(tree, "again", 5, FW_FRAME_NATIVE);
+    for (int i = 0; i < 30000; i++)
+        node = fw_profile_add_child(tree, node, frame);
+    fw_profile_add_weight(tree, node, 3);
+    assert_int_equal(rig_put(rig->store, rig->pushed[0], rig->now), 1);
+    rig_wait(rig, 2 * HOUR);
+    rig_check_merged(rig, &everything);
+    rig_check_functions(rig, &everything);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(test_an_empty_store_answers_with_nothing),
+        RIG_TEST(test_sums_stay_exact_through_rollups_and_late_arrivals),
+        RIG_TEST(test_simultaneous_repeats_are_stored_once),
+        RIG_TEST(test_two_collectors_share_one_database),
+        RIG_TEST(test_events_and_units_never_mix),
+        RIG_TEST(test_lists_choices_and_groups),
+        RIG_TEST(test_a_timeline_follows_the_top_functions_and_leaves_gaps),
+        RIG_TEST(test_trimming_shortens_stacks_but_no_number),
+        RIG_TEST(test_full_books_are_replaced_and_then_deleted),
+        RIG_TEST(test_limits_refuse_and_leave_no_mark),
+        RIG_TEST(test_a_very_deep_stack_needs_no_recursion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
