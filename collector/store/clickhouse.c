@@ -88,7 +88,8 @@ int fw_clickhouse_check_settings(const FwStoreSettings *settings, FwError *err) 
     if (clickhouse->n_urls > 1 && !clickhouse->cluster)
         return fw_error_set(err, -EINVAL, "several ClickHouse servers need the name of their cluster");
     if (!is_name(clickhouse->database) || (clickhouse->cluster && !is_name(clickhouse->cluster)))
-        return fw_error_set(err, -EINVAL, "the names of ClickHouse's database and cluster may hold letters, digits, _ and -");
+        return fw_error_set(err, -EINVAL,
+                            "the names of ClickHouse's database and cluster may hold letters, digits, _ and -");
     return fw_http_access_check(&clickhouse->access, err);
 }
 
@@ -171,9 +172,11 @@ static int make_tables(FwClickHouse *clickhouse, size_t server, FwError *err) {
     if (r < 0 || !clickhouse->cluster)
         return r;
 
-    r = ask(clickhouse, server, &reply, err, "SELECT count() FROM system.clusters WHERE cluster = '%s'", clickhouse->cluster);
+    r = ask(clickhouse, server, &reply, err, "SELECT count() FROM system.clusters WHERE cluster = '%s'",
+            clickhouse->cluster);
     if (r == 0 && strtoull(reply.body, NULL, 10) != clickhouse->n_urls)
-        return fw_error_set(err, -EINVAL, "ClickHouse's cluster %s has %llu servers, but the settings give %zu: list them all",
+        return fw_error_set(err, -EINVAL,
+                            "ClickHouse's cluster %s has %llu servers, but the settings give %zu: list them all",
                             clickhouse->cluster, strtoull(reply.body, NULL, 10), clickhouse->n_urls);
     if (r == 0)
         r = ask(clickhouse, server, &reply, err,
@@ -215,7 +218,11 @@ static int put_row(FwBuffer *out, const FwBlob *blob, FwWeights *functions, FwEr
         fw_buffer_add_varint(out, functions->count);
         for (size_t i = 0; i < functions->count; i++) {
             const FwWeight *weight = &functions->by_word[functions->words[i]];
-            put_number(out, column == 0 ? functions->words[i] : column == 1 ? weight->self : weight->total, column ? 8 : 4);
+            put_number(out,
+                       column == 0   ? functions->words[i]
+                       : column == 1 ? weight->self
+                                     : weight->total,
+                       column ? 8 : 4);
         }
     }
     return r;
@@ -328,7 +335,8 @@ static int run_aggregate(FwClickHouse *clickhouse, const Aggregate *aggregate, c
     return 0;
 }
 
-int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, FwWeights *sum, FwError *err) {
+int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, FwWeights *sum,
+                      FwError *err) {
     return run_aggregate(clickhouse, &(Aggregate){ .lexicon = lexicon, .sum = sum }, items, err);
 }
 

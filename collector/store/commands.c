@@ -57,8 +57,8 @@ static int backup(const FwStoreSettings *settings, const char *path, FwError *er
 
 int fw_store_run_command(const char *name, const char *operand, const FwStoreSettings *settings) {
     if (!operand || !*operand) {
-        fprintf(stderr, "flamewatch-collector: %s needs %s\n\n%s", name, fw_text_equal(name, "copy") ? "a SOURCE" : "a FILE",
-                fw_store_commands_help);
+        fprintf(stderr, "flamewatch-collector: %s needs %s\n\n%s", name,
+                fw_text_equal(name, "copy") ? "a SOURCE" : "a FILE", fw_store_commands_help);
         return FW_EXIT_USAGE;
     }
     FwError err;
@@ -69,6 +69,7 @@ int fw_store_run_command(const char *name, const char *operand, const FwStoreSet
         return FW_EXIT_FAILED;
     }
     const char *target = is_backup ? operand : settings->database;
-    fprintf(stderr, "flamewatch-collector: %s: wrote %s\n", name, fw_sql_is_postgres_address(target) ? "the database" : target);
+    fprintf(stderr, "flamewatch-collector: %s: wrote %s\n", name,
+            fw_sql_is_postgres_address(target) ? "the database" : target);
     return FW_EXIT_OK;
 }

@@ -44,8 +44,9 @@ static void find_tables(FwSql *sql, FwInterner *tables) {
     FW_AUTO(fw_buffer_clear) FwBuffer steps = { 0 };
     for (FwRows *rows = fw_sql_query(sql, "SELECT statements FROM schema_steps"); fw_rows_next(rows);)
         fw_buffer_printf(&steps, "%s;", fw_rows_text(rows, 0));
-    const char *catalogue = fw_sql_is_postgres(sql) ? "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
-                                                    : "SELECT name FROM sqlite_master WHERE type = 'table'";
+    const char *catalogue = fw_sql_is_postgres(sql)
+                                ? "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+                                : "SELECT name FROM sqlite_master WHERE type = 'table'";
     for (FwRows *rows = fw_sql_query(sql, catalogue); fw_rows_next(rows);)
         if (defines(fw_buffer_text(&steps), fw_rows_text(rows, 0)))
             fw_interner_add(tables, fw_rows_text(rows, 0), strlen(fw_rows_text(rows, 0)), 0);
@@ -109,7 +110,8 @@ static void copy_table(Copy *copy, const char *table) {
     FW_AUTO(fw_freep) char *query = paged ? fw_strdup("FETCH 100 FROM page") : fw_format("SELECT * FROM %s", table);
     for (bool more = true; more;) {
         more = false;
-        for (FwRows *rows = fw_sql_query(copy->in, query); fw_rows_next(rows) && fw_sql_check(copy->out, NULL) == 0; more = paged)
+        for (FwRows *rows = fw_sql_query(copy->in, query); fw_rows_next(rows) && fw_sql_check(copy->out, NULL) == 0;
+             more = paged)
             add_row(&batch, rows);
     }
     if (paged)
@@ -191,7 +193,8 @@ static int move_load(Copy *copy, Load *load, FwError *err) {
 static int copy_blobs(Copy *copy, const char *query, FwError *err) {
     for (int64_t last = 0;;) {
         FW_AUTO(load_clear) Load load = { 0 };
-        for (FwRows *rows = fw_sql_query(copy->in, query, fw_sql_int(last), fw_sql_int(BATCH_ITEMS)); fw_rows_next(rows);) {
+        for (FwRows *rows = fw_sql_query(copy->in, query, fw_sql_int(last), fw_sql_int(BATCH_ITEMS));
+             fw_rows_next(rows);) {
             const FwItem *item = fw_items_add(&load.items, rows);
             load.shelves[load.items.count - 1] = fw_shelf(item->level, fw_rows_int(rows, FW_ITEM_COLUMNS));
             last = item->id;
@@ -222,7 +225,8 @@ int fw_store_copy(const FwStoreSettings *from, const FwStoreSettings *to, FwErro
     FW_AUTO(copy_clear) Copy copy = { 0 };
     int r = open_source(&copy, from, err);
     if (r < 0)
-        return fw_error_prefix(err, r, "%s: ", fw_sql_is_postgres_address(from->database) ? "the source" : from->database);
+        return fw_error_prefix(err, r,
+                               "%s: ", fw_sql_is_postgres_address(from->database) ? "the source" : from->database);
     r = fw_store_connect(to, FW_SQL_WRITE, &copy.to, err);
     if (r < 0)
         return r;
@@ -236,8 +240,11 @@ int fw_store_copy(const FwStoreSettings *from, const FwStoreSettings *to, FwErro
     if (r == 0)
         r = copy_tables(&copy, err);
     if (r == 0)
-        r = copy_blobs(&copy, "SELECT " FW_PROFILE_COLUMNS ", p.arrived FROM profiles p WHERE p.id > ? ORDER BY p.id LIMIT ?", err);
+        r = copy_blobs(&copy,
+                       "SELECT " FW_PROFILE_COLUMNS ", p.arrived FROM profiles p WHERE p.id > ? ORDER BY p.id LIMIT ?",
+                       err);
     if (r == 0)
-        r = copy_blobs(&copy, "SELECT " FW_ROLLUP_COLUMNS ", r.written FROM rollups r WHERE r.id > ? ORDER BY r.id LIMIT ?", err);
+        r = copy_blobs(
+            &copy, "SELECT " FW_ROLLUP_COLUMNS ", r.written FROM rollups r WHERE r.id > ? ORDER BY r.id LIMIT ?", err);
     return r < 0 ? r : fw_sql_commit(copy.out, err);
 }

@@ -85,10 +85,11 @@ static void read_roots(Survey *survey, FwRows *rows) {
 static int find_roots(FwDatabase *database, Survey *survey, FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(database, FW_SQL_READ);
     const char *scope = fw_scope_names[survey->scope];
-    FW_AUTO(fw_freep) char *profiles =
-        fw_format("SELECT p.id, s.%s_series, p.time, p.arrived, p.arrived, p.nodes, -1 FROM profiles p CROSS JOIN series s"
-                  " WHERE s.id = p.series AND p.%s_parent = 0 LIMIT ?",
-                  scope, scope);
+    FW_AUTO(fw_freep)
+    char *profiles = fw_format(
+        "SELECT p.id, s.%s_series, p.time, p.arrived, p.arrived, p.nodes, -1 FROM profiles p CROSS JOIN series s"
+        " WHERE s.id = p.series AND p.%s_parent = 0 LIMIT ?",
+        scope, scope);
     FW_GROW(survey->roots, survey->capacity, 1);
     read_roots(survey, fw_sql_query(sql, profiles, fw_sql_int(MAX_ROOTS)));
     read_roots(survey, fw_sql_query(sql,
@@ -130,8 +131,12 @@ static void add_tasks(Survey *survey, int level, size_t n_members) {
     for (size_t at = 0; at < n_members;) {
         const Root *first = survey->members[at];
         /* Further tasks make roll-ups of their own, so that threads never compete for one. */
-        FwRollupTask task = { survey->scope, level, first->series, period_start(first->time, level),
-                              .of_profiles = first->level == FW_LEVEL_PROFILE, .joins = at == 0 };
+        FwRollupTask task = { survey->scope,
+                              level,
+                              first->series,
+                              period_start(first->time, level),
+                              .of_profiles = first->level == FW_LEVEL_PROFILE,
+                              .joins = at == 0 };
         task.ids = FW_NEW(int64_t, FW_MIN(n_members - at, TASK_PROFILES));
         for (int64_t nodes = 0; at < n_members && task.n_ids < TASK_PROFILES && nodes < TASK_NODES; at++) {
             survey->members[at]->taken = true;
@@ -197,7 +202,8 @@ static int list_tasks(FwStore *store, FwScope scope, int64_t now, bool only_expi
     Queue *queue = &store->roller->queues[scope];
     queue_clear(queue);
     queue->listed = now;
-    FW_AUTO(survey_clear) Survey survey = { scope, now, fw_retention_cutoffs(store, now), only_expired, .queue = queue };
+    FW_AUTO(survey_clear)
+    Survey survey = { scope, now, fw_retention_cutoffs(store, now), only_expired, .queue = queue };
     int r = find_roots(store->database, &survey, err);
     for (int level = policies[scope].first_level; level < FW_LEVELS && r == 0; level++) {
         for (Root *first = survey.roots, *end = first; first < survey.roots + survey.count; first = end) {
@@ -279,7 +285,8 @@ int fw_rollups_run(FwStore *store, int64_t now, bool only_expired, FwError *err)
     int r = 0;
     for (FwScope scope = 0; scope < FW_ROLLUP_SCOPES && r == 0; scope++) {
         Queue *queue = &store->roller->queues[scope];
-        if (queue->next == queue->count && (now < queue->listed || now - queue->listed >= policies[scope].look_every_sec))
+        if (queue->next == queue->count &&
+            (now < queue->listed || now - queue->listed >= policies[scope].look_every_sec))
             r = list_tasks(store, scope, now, only_expired, err);
         n_tasks += queue->count - queue->next;
     }

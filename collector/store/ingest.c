@@ -16,9 +16,9 @@ enum {
     MAX_ID = 128,
     MAX_MEASURES = 1000,
     MAX_MEASURE_NAME = 256,
-    ROW_BYTES = 250,          /* a row with its index entries, roughly */
-    CLICKHOUSE_GAP_MS = 50,   /* each insert makes a part, and too many parts stall the server */
-    BACKLOG_TO_SLOW = 3000,   /* pushes wait once roll-ups are this many profiles behind */
+    ROW_BYTES = 250,        /* a row with its index entries, roughly */
+    CLICKHOUSE_GAP_MS = 50, /* each insert makes a part, and too many parts stall the server */
+    BACKLOG_TO_SLOW = 3000, /* pushes wait once roll-ups are this many profiles behind */
     BACKLOG_TO_REFUSE = 60000,
 };
 
@@ -45,7 +45,8 @@ static void pending_clear(FwPendingProfile *pending) {
 }
 
 static int64_t stored_bytes(const FwPendingProfile *pending) {
-    return (int64_t)(pending->packed.tree.size + pending->packed.functions.size + pending->packed.measures.size) + ROW_BYTES;
+    return (int64_t)(pending->packed.tree.size + pending->packed.functions.size + pending->packed.measures.size) +
+           ROW_BYTES;
 }
 
 /* Packing. */
@@ -111,12 +112,13 @@ static bool insert_profile(FwSql *sql, const FwPendingProfile *pending) {
     const FwProfileMeta *meta = &profile->tree->meta;
     bool has_span = meta->start_ms > 0 && meta->end_ms > meta->start_ms && meta->end_ms <= FW_TIME_MAX_MS;
     int64_t added = fw_sql_run(
-        sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (push_id) DO NOTHING",
-        fw_sql_int(pending->blob.id), fw_sql_text(profile->id), fw_sql_int(pending->series.id), fw_sql_int(profile->time),
-        fw_sql_int(pending->now), fw_sql_int((int64_t)profile->tree->total), fw_sql_int(fw_add_capped(meta->n_samples, 0)),
-        fw_sql_int(fw_add_capped(meta->idle, 0)), fw_sql_int(meta->interval_ns),
-        fw_sql_int(has_span ? meta->end_ms - meta->start_ms : 0), fw_sql_int(profile->tree->n_nodes),
-        fw_sql_int(pending->packed.book), fw_sql_int(stored_bytes(pending)),
+        sql,
+        "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (push_id) DO NOTHING",
+        fw_sql_int(pending->blob.id), fw_sql_text(profile->id), fw_sql_int(pending->series.id),
+        fw_sql_int(profile->time), fw_sql_int(pending->now), fw_sql_int((int64_t)profile->tree->total),
+        fw_sql_int(fw_add_capped(meta->n_samples, 0)), fw_sql_int(fw_add_capped(meta->idle, 0)),
+        fw_sql_int(meta->interval_ns), fw_sql_int(has_span ? meta->end_ms - meta->start_ms : 0),
+        fw_sql_int(profile->tree->n_nodes), fw_sql_int(pending->packed.book), fw_sql_int(stored_bytes(pending)),
         fw_sql_blob(pending->packed.measures.data, pending->packed.measures.size));
     /* Asked afterwards, as retention may have turned the first copy into a receipt while the insert waited for it. */
     if (added && fw_receipt_exists(sql, profile->id, profile->time))

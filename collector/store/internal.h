@@ -23,7 +23,15 @@ typedef enum {
 extern const char *const fw_scope_names[FW_ROLLUP_SCOPES];
 
 /* Stored by number. */
-enum { FW_LEVEL_PROFILE = -1, FW_LEVEL_10_SEC, FW_LEVEL_MINUTE, FW_LEVEL_10_MIN, FW_LEVEL_HOUR, FW_LEVEL_DAY, FW_LEVELS };
+enum {
+    FW_LEVEL_PROFILE = -1,
+    FW_LEVEL_10_SEC,
+    FW_LEVEL_MINUTE,
+    FW_LEVEL_10_MIN,
+    FW_LEVEL_HOUR,
+    FW_LEVEL_DAY,
+    FW_LEVELS
+};
 extern const int64_t fw_level_sec[FW_LEVELS];
 
 /* Rows that arrived before these times have expired. */

@@ -112,9 +112,13 @@ int fw_items_sum(const FwReading *reading, const FwItems *items, FwTreeSum *tree
     return r;
 }
 
-int fw_items_each_functions(const FwReading *reading, const FwItems *items, bool with_totals, FwItemFunctions *visit, void *context,
-                            FwError *err) {
+int fw_items_each_functions(const FwReading *reading, const FwItems *items, bool with_totals, FwItemFunctions *visit,
+                            void *context, FwError *err) {
     FW_AUTO(fw_weights_clear) FwWeights functions = { 0 };
-    Sum sum = { .lexicon = reading->lexicon, .functions = &functions, .self_only = !with_totals, .visit = visit, .context = context };
+    Sum sum = { .lexicon = reading->lexicon,
+                .functions = &functions,
+                .self_only = !with_totals,
+                .visit = visit,
+                .context = context };
     return read_blobs(reading, items, &sum, err);
 }

@@ -18,7 +18,7 @@ typedef struct {
     int level;
     bool trimmed;
     uint32_t nodes;
-    uint32_t functions; /* those with self weight; 0 for a profile */
+    uint32_t functions;   /* those with self weight; 0 for a profile */
     uint32_t kind, group; /* for the caller */
     FwTally tally;
     FwSlice measures;
@@ -60,5 +60,5 @@ int fw_items_sum(const FwReading *reading, const FwItems *items, FwTreeSum *tree
 
 /* Is given one item's functions. Their totals count only if asked for. */
 typedef void FwItemFunctions(const FwItem *item, const FwWeights *functions, void *context);
-int fw_items_each_functions(const FwReading *reading, const FwItems *items, bool with_totals, FwItemFunctions *visit, void *context,
-                            FwError *err);
+int fw_items_each_functions(const FwReading *reading, const FwItems *items, bool with_totals, FwItemFunctions *visit,
+                            void *context, FwError *err);

@@ -267,7 +267,8 @@ static void draft_clear(Draft *draft) {
 
 /* Gives the entry for a text that may be in the book, in the draft, or new. */
 static uint32_t draft_text(Draft *draft, FwInterned text, uint32_t function) {
-    uint32_t entry = fw_book_entry(draft->book, fw_interner_find(&draft->lexicon->words, text.text, text.size, text.tag));
+    uint32_t entry =
+        fw_book_entry(draft->book, fw_interner_find(&draft->lexicon->words, text.text, text.size, text.tag));
     if (entry)
         return entry;
     size_t before = draft->entries.count;
@@ -353,7 +354,8 @@ static void compose(FwLexicon *lexicon, const FwVocabulary *needed, Page *page) 
     fw_buffer_add(&page->content, fw_buffer_text(&draft.call_bytes), draft.call_bytes.size);
 }
 
-int fw_lexicon_cover(FwLexicon *lexicon, FwDatabase *database, const FwVocabulary *needed, int64_t *book, FwError *err) {
+int fw_lexicon_cover(FwLexicon *lexicon, FwDatabase *database, const FwVocabulary *needed, int64_t *book,
+                     FwError *err) {
     FW_AUTO(page_clear) Page page = { 0 };
     compose(lexicon, needed, &page);
     *book = page.book;

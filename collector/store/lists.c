@@ -44,10 +44,11 @@ int fw_store_list_profiles(FwStore *store, const FwSelection *selection, FwStore
     fw_statement_bind(&statement, " OFFSET ?", fw_sql_int(FW_MAX(FW_MIN(page.offset, count), 0)));
     FW_AUTO(json_decrefp) json_t *items = json_array();
     for (FwRows *rows = fw_statement_query(sql, &statement); fw_rows_next(rows);)
-        json_array_append_new(items, json_pack("{s:s, s:o, s:s, s:s, s:I, s:o}", "id", fw_rows_text(rows, 0), "time",
-                                               fw_json_time(fw_rows_int(rows, 1) * 1000), "event", fw_rows_text(rows, 2),
-                                               "unit", fw_rows_text(rows, 3), "total", (json_int_t)fw_rows_int(rows, 4),
-                                               "labels", fw_series_labels(fw_rows_text(rows, 5))));
+        json_array_append_new(items,
+                              json_pack("{s:s, s:o, s:s, s:s, s:I, s:o}", "id", fw_rows_text(rows, 0), "time",
+                                        fw_json_time(fw_rows_int(rows, 1) * 1000), "event", fw_rows_text(rows, 2),
+                                        "unit", fw_rows_text(rows, 3), "total", (json_int_t)fw_rows_int(rows, 4),
+                                        "labels", fw_series_labels(fw_rows_text(rows, 5))));
     r = fw_sql_check(sql, err);
     if (r == 0)
         *out = json_pack("{s:i, s:I, s:O}", "schema", FW_JSON_SCHEMA, "count", (json_int_t)count, "items", items);
@@ -79,7 +80,8 @@ static json_t *label_choices(FwSql *sql, const FwSelection *selection) {
     match_series(&statement, selection, FW_SCOPE_PROFILE);
     fw_buffer_printf(&statement.text, " ORDER BY s.last_time DESC LIMIT %d)", MAX_RUNS);
     if (!by_run) {
-        fw_buffer_add_text(&statement.text, " UNION SELECT name, value FROM series_labels WHERE series IN (SELECT s.id");
+        fw_buffer_add_text(&statement.text,
+                           " UNION SELECT name, value FROM series_labels WHERE series IN (SELECT s.id");
         match_series(&statement, selection, FW_SCOPE_HOST);
         fw_buffer_add_text(&statement.text, ")");
     }

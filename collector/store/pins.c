@@ -31,19 +31,24 @@ void fw_store_pin(FwSql *sql, const char *alert, const FwSelection *selection) {
     fw_json_dump(&text, labels);
     fw_sql_lock(sql, "pins");
     /* A pin is whole unless profiles of its time had expired before it, or the one that it replaces, was made. */
-    bool whole = !fw_sql_number(sql, "SELECT 1 FROM receipts r WHERE time >= ? AND time < ? AND NOT EXISTS (SELECT 1 FROM pins"
-        " WHERE alert = ? AND whole = 1 AND from_time <= r.time AND r.time < to_time) LIMIT 1", fw_sql_int(selection->from), fw_sql_int(selection->to), fw_sql_text(alert));
+    bool whole =
+        !fw_sql_number(sql,
+                       "SELECT 1 FROM receipts r WHERE time >= ? AND time < ? AND NOT EXISTS (SELECT 1 FROM pins"
+                       " WHERE alert = ? AND whole = 1 AND from_time <= r.time AND r.time < to_time) LIMIT 1",
+                       fw_sql_int(selection->from), fw_sql_int(selection->to), fw_sql_text(alert));
     if (fw_sql_number(sql, "SELECT COUNT(*) FROM pins WHERE alert = ?", fw_sql_text(alert)))
         fw_store_unpin(sql, alert);
     fw_sql_run(sql, "INSERT INTO pins VALUES (?, ?, ?, ?, ?, ?)", fw_sql_text(alert), fw_sql_int(selection->from),
-               fw_sql_int(selection->to), fw_sql_text(selection->event ? selection->event : ""), fw_sql_text(text.data), fw_sql_int(whole));
+               fw_sql_int(selection->to), fw_sql_text(selection->event ? selection->event : ""), fw_sql_text(text.data),
+               fw_sql_int(whole));
 }
 
 static void read_pins(FwPins *pins, FwRows *rows) {
     while (fw_rows_next(rows)) {
         FW_GROW(pins->items, pins->capacity, pins->count + 1);
-        pins->items[pins->count++] = (FwPin){ fw_rows_int(rows, 0), fw_rows_int(rows, 1), fw_strdup(fw_rows_text(rows, 2)),
-                                              fw_series_labels(fw_rows_text(rows, 3)) };
+        pins->items[pins->count++] =
+            (FwPin){ fw_rows_int(rows, 0), fw_rows_int(rows, 1), fw_strdup(fw_rows_text(rows, 2)),
+                     fw_series_labels(fw_rows_text(rows, 3)) };
     }
 }
 
@@ -109,8 +114,12 @@ static bool covers(const FwPin *pin, const FwSelection *selection) {
 
 bool fw_pins_hold(FwSql *sql, const FwSelection *selection) {
     FW_AUTO(fw_pins_clear) FwPins pins = { 0 };
-    read_pins(&pins, fw_sql_query(sql, "SELECT from_time, to_time, event, labels FROM pins WHERE whole = 1 AND from_time <= ? AND to_time >= ?",
-                                  fw_sql_int(selection->from), fw_sql_int(fw_selection_to(selection))));
+    read_pins(
+        &pins,
+        fw_sql_query(
+            sql,
+            "SELECT from_time, to_time, event, labels FROM pins WHERE whole = 1 AND from_time <= ? AND to_time >= ?",
+            fw_sql_int(selection->from), fw_sql_int(fw_selection_to(selection))));
     bool covered = false;
     for (size_t i = 0; i < pins.count && !covered; i++)
         covered = covers(&pins.items[i], selection);

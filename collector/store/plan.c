@@ -134,14 +134,16 @@ static bool add_children(Planner *planner, size_t index) {
     FwItem parent = items->items[index];
     size_t before = items->count;
     FwSql *sql = planner->sql;
-    FwRows *rows = fw_sql_query(sql, "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE r.parent = ?", fw_sql_int(parent.id));
+    FwRows *rows =
+        fw_sql_query(sql, "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE r.parent = ?", fw_sql_int(parent.id));
     int64_t profiles = 0;
     while (fw_rows_next(rows))
         profiles += fw_items_add(items, rows)->tally.profiles;
 
     if (profiles < parent.tally.profiles) {
-        FW_AUTO(fw_freep) char *text = fw_format("SELECT " FW_PROFILE_COLUMNS " FROM profiles p WHERE p.%s_parent = ? LIMIT %d",
-                                                 fw_scope_names[planner->scope], MAX_ITEMS + 1);
+        FW_AUTO(fw_freep)
+        char *text = fw_format("SELECT " FW_PROFILE_COLUMNS " FROM profiles p WHERE p.%s_parent = ? LIMIT %d",
+                               fw_scope_names[planner->scope], MAX_ITEMS + 1);
         for (rows = fw_sql_query(sql, text, fw_sql_int(parent.id)); fw_rows_next(rows); profiles++)
             fw_items_add(items, rows);
     }

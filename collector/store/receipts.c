@@ -14,7 +14,8 @@ void fw_receipt_add(FwSql *sql, const char *push_id, int64_t time, int64_t arriv
 }
 
 bool fw_receipt_exists(FwSql *sql, const char *push_id, int64_t time) {
-    return fw_sql_number(sql, "SELECT COUNT(*) FROM receipts WHERE time = ? AND hash = ?", fw_sql_int(time), hash(push_id));
+    return fw_sql_number(sql, "SELECT COUNT(*) FROM receipts WHERE time = ? AND hash = ?", fw_sql_int(time),
+                         hash(push_id));
 }
 
 int64_t fw_receipts_expire(FwSql *sql, int64_t cutoff) {

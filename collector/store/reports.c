@@ -12,16 +12,18 @@ static bool is_text(const char *text) {
     return !text || fw_utf8_is_valid(text, strlen(text));
 }
 
-static int write_report(FwStore *store, const FwStoreReport *report, const FwSeries *series, int64_t now, FwError *err) {
+static int write_report(FwStore *store, const FwStoreReport *report, const FwSeries *series, int64_t now,
+                        FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
     fw_sql_lock(sql, "series"); /* or retention might delete the series in between */
     fw_series_ensure(sql, series, INT64_MAX);
     FwSqlValue family = fw_sql_int(series->wider[FW_SCOPE_HOST]);
-    int64_t added = fw_sql_run(sql, "INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
-                               fw_sql_text(report->id), fw_sql_int(series->id), family, fw_sql_int(report->time),
-                               fw_sql_int(now), fw_sql_text(report->kind), fw_sql_text(report->name ? report->name : ""),
-                               fw_sql_text(report->alert ? report->alert : ""), fw_sql_int((int64_t)report->size),
-                               fw_sql_blob(report->body, report->size));
+    int64_t added =
+        fw_sql_run(sql, "INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                   fw_sql_text(report->id), fw_sql_int(series->id), family, fw_sql_int(report->time), fw_sql_int(now),
+                   fw_sql_text(report->kind), fw_sql_text(report->name ? report->name : ""),
+                   fw_sql_text(report->alert ? report->alert : ""), fw_sql_int((int64_t)report->size),
+                   fw_sql_blob(report->body, report->size));
     fw_sql_run(sql,
                "DELETE FROM reports WHERE id IN (SELECT id FROM reports WHERE family = ? AND kind = 'rolling'"
                " AND +alert = '' ORDER BY time DESC LIMIT 1000 OFFSET ?) AND id <> ?",
@@ -31,7 +33,8 @@ static int write_report(FwStore *store, const FwStoreReport *report, const FwSer
 }
 
 int fw_store_put_report(FwStore *store, const FwStoreReport *report, int64_t now, FwError *err) {
-    if (!*report->id || !is_text(report->id) || !is_text(report->kind) || !is_text(report->name) || !is_text(report->alert))
+    if (!*report->id || !is_text(report->id) || !is_text(report->kind) || !is_text(report->name) ||
+        !is_text(report->alert))
         return fw_error_set(err, -EINVAL, "a report needs an id, and its id, kind, name and alert must be UTF-8");
     if (report->time < 0 || report->time > FW_TIME_MAX_MS / 1000)
         return fw_error_set(err, -EINVAL, "the time must be from 1970 to 9999");
@@ -76,11 +79,11 @@ int fw_store_list_reports(FwStore *store, const FwSelection *selection, const Fw
     fw_statement_bind(&statement, " OFFSET ?", fw_sql_int(FW_MAX(page.offset, 0)));
     FW_AUTO(json_decrefp) json_t *items = json_array();
     for (FwRows *rows = fw_statement_query(query.reading.sql, &statement); fw_rows_next(rows);)
-        json_array_append_new(items, json_pack("{s:s, s:o, s:s, s:s, s:s, s:I, s:o}", "id", fw_rows_text(rows, 0), "time",
-                                               fw_json_time(fw_rows_int(rows, 1) * 1000), "kind", fw_rows_text(rows, 2),
-                                               "name", fw_rows_text(rows, 3), "alert", fw_rows_text(rows, 4), "bytes",
-                                               (json_int_t)fw_rows_int(rows, 5), "labels",
-                                               fw_series_labels(fw_rows_text(rows, 6))));
+        json_array_append_new(items, json_pack("{s:s, s:o, s:s, s:s, s:s, s:I, s:o}", "id", fw_rows_text(rows, 0),
+                                               "time", fw_json_time(fw_rows_int(rows, 1) * 1000), "kind",
+                                               fw_rows_text(rows, 2), "name", fw_rows_text(rows, 3), "alert",
+                                               fw_rows_text(rows, 4), "bytes", (json_int_t)fw_rows_int(rows, 5),
+                                               "labels", fw_series_labels(fw_rows_text(rows, 6))));
     r = fw_sql_check(query.reading.sql, err);
     if (r == 0)
         *out = json_pack("{s:i, s:I, s:O}", "schema", FW_JSON_SCHEMA, "count", count, "items", items);

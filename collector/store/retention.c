@@ -39,12 +39,13 @@ typedef struct {
 
 static size_t find_profiles(Pass *pass, Expired found[static BATCH_PROFILES]) {
     FW_AUTO(fw_pins_clear) FwPins pins = { 0 };
-    FwRows *rows = fw_sql_query(pass->sql,
-                                "SELECT p.id, p.series, p.time, p.arrived, p.bytes, p.push_id, s.event, s.labels"
-                                " FROM profiles p CROSS JOIN series s WHERE s.id = p.series AND p.pinned = 0"
-                                " AND p.arrived < ? AND p.fleet_parent <> 0 AND p.job_parent <> 0 AND p.host_parent <> 0"
-                                " ORDER BY p.arrived LIMIT ?",
-                                fw_sql_int(pass->cutoffs.profiles), fw_sql_int(BATCH_PROFILES));
+    FwRows *rows =
+        fw_sql_query(pass->sql,
+                     "SELECT p.id, p.series, p.time, p.arrived, p.bytes, p.push_id, s.event, s.labels"
+                     " FROM profiles p CROSS JOIN series s WHERE s.id = p.series AND p.pinned = 0"
+                     " AND p.arrived < ? AND p.fleet_parent <> 0 AND p.job_parent <> 0 AND p.host_parent <> 0"
+                     " ORDER BY p.arrived LIMIT ?",
+                     fw_sql_int(pass->cutoffs.profiles), fw_sql_int(BATCH_PROFILES));
     size_t count = 0;
     while (fw_rows_next(rows) && pass->to_free > 0) {
         if (count == 0)
@@ -93,8 +94,8 @@ static void expire_rollups(Pass *pass, int level) {
     FwRows *rows = fw_sql_query(pass->sql,
                                 "SELECT id, tree, bytes FROM rollups WHERE level = ? AND arrived < ?"
                                 " AND (parent <> 0 OR level = ?) ORDER BY arrived LIMIT ?",
-                                fw_sql_int(level), fw_sql_int(fw_cutoff(&pass->cutoffs, level)), fw_sql_int(FW_LEVEL_DAY),
-                                fw_sql_int(BATCH_LARGE));
+                                fw_sql_int(level), fw_sql_int(fw_cutoff(&pass->cutoffs, level)),
+                                fw_sql_int(FW_LEVEL_DAY), fw_sql_int(BATCH_LARGE));
     for (; fw_rows_next(rows) && pass->to_free > 0; count++) {
         found[count].id = fw_rows_int(rows, 0);
         found[count].tree = fw_rows_int(rows, 1);
@@ -109,10 +110,11 @@ static void expire_rollups(Pass *pass, int level) {
 
 static void expire_reports(Pass *pass) {
     if (pass->to_free > 0)
-        pass->changed += fw_sql_run(pass->sql,
-                                    "DELETE FROM reports WHERE id IN (SELECT id FROM reports r WHERE arrived < ? AND NOT"
-                                    " EXISTS (SELECT 1 FROM pins WHERE pins.alert = r.alert) ORDER BY arrived LIMIT ?)",
-                                    fw_sql_int(pass->cutoffs.reports), fw_sql_int(pass->store->squeeze < 1 ? 5 : BATCH_LARGE));
+        pass->changed +=
+            fw_sql_run(pass->sql,
+                       "DELETE FROM reports WHERE id IN (SELECT id FROM reports r WHERE arrived < ? AND NOT"
+                       " EXISTS (SELECT 1 FROM pins WHERE pins.alert = r.alert) ORDER BY arrived LIMIT ?)",
+                       fw_sql_int(pass->cutoffs.reports), fw_sql_int(pass->store->squeeze < 1 ? 5 : BATCH_LARGE));
 }
 
 /* Returns 1 if it changed anything. */
@@ -180,11 +182,13 @@ static int tidy_tables(FwStore *store, FwError *err) {
 static int find_live_blobs(int64_t shelf, size_t limit, FwBuffer *ids, void *context, FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(context, FW_SQL_READ);
     int64_t start = shelf / FW_SHELF_CLASSES * fw_shelf_sec(shelf);
-    FwRows *rows = shelf % FW_SHELF_CLASSES == FW_SHELF_PROFILES
-                       ? fw_sql_query(sql, "SELECT id, id FROM profiles WHERE pinned IN (0, 1) AND arrived >= ? AND arrived < ? LIMIT ?",
-                                      fw_sql_int(start), fw_sql_int(start + fw_shelf_sec(shelf)), fw_sql_int((int64_t)limit))
-                       : fw_sql_query(sql, "SELECT tree, tree + 1 FROM rollups WHERE shelf = ? LIMIT ?", fw_sql_int(shelf),
-                                      fw_sql_int((int64_t)limit));
+    FwRows *rows =
+        shelf % FW_SHELF_CLASSES == FW_SHELF_PROFILES
+            ? fw_sql_query(
+                  sql, "SELECT id, id FROM profiles WHERE pinned IN (0, 1) AND arrived >= ? AND arrived < ? LIMIT ?",
+                  fw_sql_int(start), fw_sql_int(start + fw_shelf_sec(shelf)), fw_sql_int((int64_t)limit))
+            : fw_sql_query(sql, "SELECT tree, tree + 1 FROM rollups WHERE shelf = ? LIMIT ?", fw_sql_int(shelf),
+                           fw_sql_int((int64_t)limit));
     while (fw_rows_next(rows))
         for (int64_t id = fw_rows_int(rows, 0); id <= fw_rows_int(rows, 1); id++)
             fw_buffer_add(ids, &id, sizeof(id));

@@ -24,21 +24,24 @@ void fw_rollup_clear(FwRollup *rollup) {
 static void find_members(FwSql *sql, const FwRollupTask *task, FwRollup *rollup) {
     FW_AUTO(fw_statement_clear) FwStatement statement = { 0 };
     if (task->of_profiles)
-        fw_buffer_printf(&statement.text, "SELECT " FW_PROFILE_COLUMNS " FROM profiles p WHERE +p.%s_parent = 0 AND p.id IN ",
+        fw_buffer_printf(&statement.text,
+                         "SELECT " FW_PROFILE_COLUMNS " FROM profiles p WHERE +p.%s_parent = 0 AND p.id IN ",
                          fw_scope_names[task->scope]);
     else
-        fw_buffer_add_text(&statement.text, "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE +r.parent = 0 AND r.id IN ");
+        fw_buffer_add_text(&statement.text,
+                           "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE +r.parent = 0 AND r.id IN ");
     fw_statement_add_ids(&statement, task->ids, task->n_ids);
     for (FwRows *rows = fw_statement_query(sql, &statement); fw_rows_next(rows);)
         fw_items_add(&rollup->members, rows);
     if (!task->joins || !rollup->members.count)
         return;
 
-    FwRows *rows = fw_sql_query(sql,
-                                "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE r.series = ? AND r.parent = 0"
-                                " AND r.last_time >= ? AND r.last_time < ? AND +r.level = ? ORDER BY r.profiles LIMIT 1",
-                                fw_sql_int(task->series), fw_sql_int(task->start),
-                                fw_sql_int(task->start + fw_level_sec[task->level]), fw_sql_int(task->level));
+    FwRows *rows =
+        fw_sql_query(sql,
+                     "SELECT " FW_ROLLUP_COLUMNS " FROM rollups r WHERE r.series = ? AND r.parent = 0"
+                     " AND r.last_time >= ? AND r.last_time < ? AND +r.level = ? ORDER BY r.profiles LIMIT 1",
+                     fw_sql_int(task->series), fw_sql_int(task->start),
+                     fw_sql_int(task->start + fw_level_sec[task->level]), fw_sql_int(task->level));
     while (fw_rows_next(rows))
         fw_items_add(&rollup->members, rows);
 }
@@ -100,7 +103,8 @@ static void insert_row(FwSql *sql, const FwRollup *rollup, int64_t id, const FwP
                fw_sql_int(now), fw_sql_int(tally->profiles), fw_sql_int(tally->total), fw_sql_int(tally->samples),
                fw_sql_int(tally->idle), fw_sql_int(tally->interval_ns), fw_sql_int((int64_t)rollup->tree.stacks.count),
                fw_sql_int(n_functions), fw_sql_int(rollup->trimmed), fw_sql_int(packed->book), fw_sql_int(tree->id),
-               fw_sql_int(tree->shelf), fw_sql_int((int64_t)bytes), fw_sql_blob(packed->measures.data, packed->measures.size));
+               fw_sql_int(tree->shelf), fw_sql_int((int64_t)bytes),
+               fw_sql_blob(packed->measures.data, packed->measures.size));
 }
 
 int fw_rollup_write(FwStore *store, FwLexicon *lexicon, const FwRollup *rollup, const FwPacked *packed, int64_t now,

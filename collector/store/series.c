@@ -28,7 +28,8 @@ static int64_t identify(const FwSeries *series, FwScope scope) {
 }
 
 int fw_series_init(FwSeries *series, const json_t *labels, FwError *err) {
-    if (!fw_utf8_is_valid(series->event, strlen(series->event)) || !fw_utf8_is_valid(series->unit, strlen(series->unit)))
+    if (!fw_utf8_is_valid(series->event, strlen(series->event)) ||
+        !fw_utf8_is_valid(series->unit, strlen(series->unit)))
         return fw_error_set(err, -EINVAL, "the event and the unit must be UTF-8");
     if (labels && fw_labels_from_json(&series->labels, labels, err) < 0)
         return -EINVAL;
@@ -150,11 +151,13 @@ void fw_match_labels(FwStatement *statement, const FwSelection *selection, FwSco
             fw_buffer_printf(&statement->text, " AND %s IN (SELECT series FROM series_labels WHERE scope = %d", column,
                              scope);
         else
-            fw_buffer_printf(&statement->text, " AND EXISTS (SELECT 1 FROM series_labels l WHERE l.series = %s", column);
+            fw_buffer_printf(&statement->text, " AND EXISTS (SELECT 1 FROM series_labels l WHERE l.series = %s",
+                             column);
         fw_statement_bind(statement, " AND name = ?", fw_sql_text(selection->labels[i].key));
         for (size_t j = i; j < selection->n_labels; j++)
             if (fw_text_equal(selection->labels[j].key, selection->labels[i].key))
-                fw_statement_bind(statement, j == i ? " AND value IN (?" : ", ?", fw_sql_text(selection->labels[j].value));
+                fw_statement_bind(statement, j == i ? " AND value IN (?" : ", ?",
+                                  fw_sql_text(selection->labels[j].value));
         fw_buffer_add_text(&statement->text, "))");
     }
 }

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/random.h>
 
-
 #include "base/hash.h"
 #include "base/memory.h"
 #include "collector/store/sql_driver.h"
@@ -217,7 +216,8 @@ static void finish(FwSql *sql, bool commit) {
     if (!sql->connection)
         return;
 
-    bool committed = commit && sql->code == 0 && (sql->code = driver->script(sql->connection, "COMMIT", &sql->error)) == 0;
+    bool committed =
+        commit && sql->code == 0 && (sql->code = driver->script(sql->connection, "COMMIT", &sql->error)) == 0;
     FwError ignored;
     if (!committed && driver->script(sql->connection, "ROLLBACK", &ignored) < 0)
         driver->disconnect(FW_TAKE(sql->connection));
@@ -253,7 +253,8 @@ FwRows *fw_sql_query_values(FwSql *sql, const char *statement, const FwSqlValue 
     rows->next = sql->rows;
     sql->rows = rows;
     if (usable(sql))
-        sql->code = sql->database->driver->start(sql->connection, statement, values, n_values, &rows->cursor, &sql->error);
+        sql->code =
+            sql->database->driver->start(sql->connection, statement, values, n_values, &rows->cursor, &sql->error);
     return rows;
 }
 
@@ -292,7 +293,8 @@ int64_t fw_sql_number_values(FwSql *sql, const char *statement, const FwSqlValue
 void fw_sql_lock(FwSql *sql, const char *name) {
     /* SQLite has one writer at a time as it is. */
     if (fw_sql_is_postgres(sql))
-        fw_sql_run(sql, "SELECT pg_advisory_xact_lock(?)", fw_sql_int((int64_t)(fw_hash_stable(name, strlen(name), 0) >> 1)));
+        fw_sql_run(sql, "SELECT pg_advisory_xact_lock(?)",
+                   fw_sql_int((int64_t)(fw_hash_stable(name, strlen(name), 0) >> 1)));
 }
 
 int fw_rows_width(FwRows *rows) {

@@ -10,8 +10,8 @@
  *     fw_sql_lock(sql, "incidents");
  *     FwRows *rows = fw_sql_query(sql, "SELECT id FROM incidents WHERE cause = ?", fw_sql_text(cause));
  *     while (fw_rows_next(rows))
- *         fw_sql_run(sql, "UPDATE incidents SET seen = ? WHERE id = ?", fw_sql_int(now), fw_sql_int(fw_rows_int(rows, 0)));
- *     return fw_sql_commit(sql, err);
+ *         fw_sql_run(sql, "UPDATE incidents SET seen = ? WHERE id = ?", fw_sql_int(now), fw_sql_int(fw_rows_int(rows,
+ * 0))); return fw_sql_commit(sql, err);
  *
  * -ENOSPC means a full disk, -EAGAIN a database that is busy or out of reach (worth a retry), -EEXIST a broken
  * unique key, and -EIO anything else.

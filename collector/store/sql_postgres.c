@@ -10,7 +10,15 @@
 #include "collector/store/sql_driver.h"
 
 /* From the catalog pg_type, where they never change. */
-enum { OID_BYTEA = 17, OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23, OID_TEXT = 25, OID_FLOAT8 = 701, OID_NUMERIC = 1700 };
+enum {
+    OID_BYTEA = 17,
+    OID_INT8 = 20,
+    OID_INT2 = 21,
+    OID_INT4 = 23,
+    OID_TEXT = 25,
+    OID_FLOAT8 = 701,
+    OID_NUMERIC = 1700
+};
 
 typedef struct {
     PGresult *result;
@@ -64,8 +72,14 @@ static int connect_server(const char *address, FwSqlMode access, void **out, FwE
     PQconninfoFree(parsed);
 
     /* The address comes last, so that it overrides the rest. */
-    const char *const keys[] = { "connect_timeout", "keepalives_idle",           "keepalives_interval", "keepalives_count",
-                                 "client_encoding", "fallback_application_name", "dbname",              NULL };
+    const char *const keys[] = { "connect_timeout",
+                                 "keepalives_idle",
+                                 "keepalives_interval",
+                                 "keepalives_count",
+                                 "client_encoding",
+                                 "fallback_application_name",
+                                 "dbname",
+                                 NULL };
     const char *const values[] = { "5", "10", "5", "3", "UTF8", "flamewatch-collector", address, NULL };
     PGconn *connection = PQconnectdbParams(keys, values, 1);
     if (PQstatus(connection) != CONNECTION_OK) {
@@ -95,7 +109,9 @@ static void number_placeholders(const char *statement, FwBuffer *out) {
 }
 
 static PGresult *execute(PGconn *connection, const char *statement, const FwSqlValue *values, size_t n_values) {
-    static const Oid oids[] = { [FW_SQL_INT] = OID_INT8, [FW_SQL_REAL] = OID_FLOAT8, [FW_SQL_TEXT] = OID_TEXT, [FW_SQL_BLOB] = OID_BYTEA };
+    static const Oid oids[] = {
+        [FW_SQL_INT] = OID_INT8, [FW_SQL_REAL] = OID_FLOAT8, [FW_SQL_TEXT] = OID_TEXT, [FW_SQL_BLOB] = OID_BYTEA
+    };
     FW_AUTO(fw_freep) Oid *types = fw_alloc(n_values + 1, sizeof(*types));
     FW_AUTO(fw_freep) const char **data = fw_alloc(n_values + 1, sizeof(*data));
     FW_AUTO(fw_freep) int *sizes = fw_alloc(n_values + 1, sizeof(*sizes));
@@ -104,7 +120,8 @@ static PGresult *execute(PGconn *connection, const char *statement, const FwSqlV
     for (size_t i = 0; i < n_values; i++) {
         const FwSqlValue *value = &values[i];
         bool number = value->type == FW_SQL_INT || value->type == FW_SQL_REAL;
-        memcpy(&numbers[i], value->type == FW_SQL_REAL ? (const void *)&value->real : &value->integer, sizeof(*numbers));
+        memcpy(&numbers[i], value->type == FW_SQL_REAL ? (const void *)&value->real : &value->integer,
+               sizeof(*numbers));
         numbers[i] = htobe64(numbers[i]);
         types[i] = oids[value->type];
         data[i] = number ? (const void *)&numbers[i] : value->data;
@@ -114,7 +131,8 @@ static PGresult *execute(PGconn *connection, const char *statement, const FwSqlV
     return PQexecParams(connection, statement, (int)n_values, types, data, sizes, binary, 0);
 }
 
-static int start(void *connection, const char *statement, const FwSqlValue *values, size_t n_values, void **out, FwError *err) {
+static int start(void *connection, const char *statement, const FwSqlValue *values, size_t n_values, void **out,
+                 FwError *err) {
     FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
     number_placeholders(statement, &text);
     PGresult *result = execute(connection, fw_buffer_text(&text), values, n_values);
@@ -124,7 +142,8 @@ static int start(void *connection, const char *statement, const FwSqlValue *valu
         return r;
     }
     Cursor *cursor = fw_alloc(1, sizeof(*cursor));
-    *cursor = (Cursor){ .result = result, .row = -1, .blobs = fw_alloc((size_t)PQnfields(result) + 1, sizeof(FwSqlValue)) };
+    *cursor =
+        (Cursor){ .result = result, .row = -1, .blobs = fw_alloc((size_t)PQnfields(result) + 1, sizeof(FwSqlValue)) };
     *out = cursor;
     return 0;
 }
@@ -171,7 +190,8 @@ static FwSqlValue column(void *data, int index) {
 
 static int64_t finish(void *data) {
     Cursor *cursor = data;
-    int64_t changed = PQresultStatus(cursor->result) == PGRES_COMMAND_OK ? strtoll(PQcmdTuples(cursor->result), NULL, 10) : 0;
+    int64_t changed =
+        PQresultStatus(cursor->result) == PGRES_COMMAND_OK ? strtoll(PQcmdTuples(cursor->result), NULL, 10) : 0;
     drop_blobs(cursor);
     free(cursor->blobs);
     PQclear(cursor->result);

@@ -11,12 +11,10 @@
 #include "collector/store/sql_driver.h"
 
 static const char own_tables[] =
-        "CREATE TABLE IF NOT EXISTS schema_steps (name TEXT NOT NULL, version INTEGER NOT NULL,"
-        " statements TEXT NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (name, version));"
-        "CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
-        "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, holder INTEGER NOT NULL, expires INTEGER NOT NULL)";
-
-
+    "CREATE TABLE IF NOT EXISTS schema_steps (name TEXT NOT NULL, version INTEGER NOT NULL,"
+    " statements TEXT NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (name, version));"
+    "CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, holder INTEGER NOT NULL, expires INTEGER NOT NULL)";
 
 /* Gives the length of the SQLite phrase at @at that PostgreSQL spells otherwise, or 0. */
 static size_t respell(const char *at, FwBuffer *out) {
@@ -70,20 +68,23 @@ int fw_database_migrate(FwDatabase *database, const FwSqlSchema *schema, FwError
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(database, FW_SQL_WRITE);
     fw_sql_lock(sql, "schema");
     size_t version =
-            (size_t)fw_sql_number(sql, "SELECT MAX(version) FROM schema_steps WHERE name = ?", fw_sql_text(schema->name));
+        (size_t)fw_sql_number(sql, "SELECT MAX(version) FROM schema_steps WHERE name = ?", fw_sql_text(schema->name));
     if (version > schema->n_steps)
-        return fw_error_set(err, -ENOTSUP,
-                            "the database was written by a newer flamewatch (its %s tables are at version %zu, and this "
-                            "build knows %zu): upgrade this collector",
-                            schema->name, version, schema->n_steps);
+        return fw_error_set(
+            err, -ENOTSUP,
+            "the database was written by a newer flamewatch (its %s tables are at version %zu, and this "
+            "build knows %zu): upgrade this collector",
+            schema->name, version, schema->n_steps);
     for (; version < schema->n_steps; version++)
         fw_sql_apply_step(sql, schema->name, (int64_t)version + 1, schema->steps[version]);
     return fw_sql_commit(sql, err);
 }
 
 int64_t fw_sql_next_id(FwSql *sql, const char *name, int64_t count) {
-    fw_sql_run(sql, "INSERT INTO counters VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = counters.value + excluded.value",
-               fw_sql_text(name), fw_sql_int(count));
+    fw_sql_run(
+        sql,
+        "INSERT INTO counters VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = counters.value + excluded.value",
+        fw_sql_text(name), fw_sql_int(count));
     return fw_sql_number(sql, "SELECT value FROM counters WHERE name = ?", fw_sql_text(name)) - count + 1;
 }
 

@@ -36,7 +36,8 @@ typedef struct {
 static int failure(sqlite3 *handle, int result, FwError *err) {
     int cause = sqlite3_system_errno(handle);
     bool io = (result & 0xff) == SQLITE_IOERR || (result & 0xff) == SQLITE_CANTOPEN;
-    if (result == SQLITE_FULL || result == SQLITE_IOERR_SHMSIZE || (io && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)))
+    if (result == SQLITE_FULL || result == SQLITE_IOERR_SHMSIZE ||
+        (io && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)))
         return fw_error_set(err, -ENOSPC, "the database's disk is full");
     if (io && cause)
         return fw_error_set(err, -EIO, "%s: %s", sqlite3_errmsg(handle), strerror(cause));
@@ -95,7 +96,7 @@ static int connect_file(const char *path, FwSqlMode access, void **out, FwError 
     if (r == 0 && access == FW_SQL_WRITE && is_new)
         r = script(connection, new_file_setup, err);
     if (r == 0 && access == FW_SQL_WRITE)
- r = script(connection, setup, err);
+        r = script(connection, setup, err);
     if (r < 0) {
         disconnect(connection);
         return r;

@@ -130,14 +130,17 @@ int fw_store_attach(FwStore *store, FwSql *sql, FwError *err) {
     char trees[64] = "sql";
     if (store->clickhouse)
         snprintf(trees, sizeof(trees), "trees_%016" PRIx64, (uint64_t)fw_database_holder(store->database));
-    bool is_new = fw_sql_is_writing(sql) && fw_sql_run(sql, "INSERT INTO store_facts VALUES ('trees', ?) ON CONFLICT (name) DO NOTHING", fw_sql_text(trees));
+    bool is_new = fw_sql_is_writing(sql) &&
+                  fw_sql_run(sql, "INSERT INTO store_facts VALUES ('trees', ?) ON CONFLICT (name) DO NOTHING",
+                             fw_sql_text(trees));
     for (FwRows *rows = fw_sql_query(sql, "SELECT value FROM store_facts WHERE name = 'trees'"); fw_rows_next(rows);)
         snprintf(trees, sizeof(trees), "%s", fw_rows_text(rows, 0));
 
     bool in_sql = fw_text_equal(trees, "sql");
     if (in_sql && store->clickhouse)
-        return fw_error_set(err, -EINVAL, "this database holds its own trees: to move them to ClickHouse, fill a new "
-                                          "database with `flamewatch-collector copy`");
+        return fw_error_set(err, -EINVAL,
+                            "this database holds its own trees: to move them to ClickHouse, fill a new "
+                            "database with `flamewatch-collector copy`");
     if (!in_sql && !store->clickhouse)
         return fw_error_set(err, -EINVAL, "this database keeps its trees in ClickHouse, but no address of it is set");
     int r = fw_sql_check(sql, err);
@@ -233,7 +236,9 @@ int fw_store_stats(FwStore *store, FwStoreStats *out, FwError *err) {
     (void)fw_space_admit(store, NULL);
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_READ);
     *out = (FwStoreStats){
-        .engine = store->clickhouse ? "clickhouse" : fw_sql_is_postgres(sql) ? "postgresql" : "sqlite",
+        .engine = store->clickhouse         ? "clickhouse"
+                  : fw_sql_is_postgres(sql) ? "postgresql"
+                                            : "sqlite",
         .bytes = fw_store_bytes(sql, store),
         .profiles = fw_sql_number(sql, "SELECT SUM(profiles) FROM series"),
         .pending = fw_sql_number(sql, "SELECT COUNT(*) FROM profiles WHERE fleet_parent = 0"),

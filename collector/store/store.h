@@ -85,8 +85,8 @@ typedef struct {
 /* Zeroed selects everything. Labels with the same key are alternatives; different keys must all match. App,
  * executor and pid select only among profiles that have not expired, as roll-ups drop these labels. */
 typedef struct {
-    int64_t from;      /* inclusive; 0 for no bound */
-    int64_t to;        /* exclusive; 0 for no bound */
+    int64_t from; /* inclusive; 0 for no bound */
+    int64_t to;   /* exclusive; 0 for no bound */
     /* NULL: lists take all events, and sums the first that fw_store_choices() gives. An event that has come in two
      * units is summed in the commoner one, unless named as EVENT/UNIT. */
     const char *event;
@@ -118,8 +118,8 @@ int fw_store_get_report(FwStore *store, const char *id, void **body, size_t *siz
 int fw_store_choices(FwStore *store, const FwSelection *selection, json_t **out, FwError *err);
 
 typedef struct {
-    int64_t step_sec;             /* 0 to choose; raised if the range would have over 2,000 points or finer data is gone */
-    size_t n_top;                 /* how many of the range's top functions, by self weight, to follow */
+    int64_t step_sec; /* 0 to choose; raised if the range would have over 2,000 points or finer data is gone */
+    size_t n_top;     /* how many of the range's top functions, by self weight, to follow */
     const char *const *functions; /* or these, in FUNCTION naming */
     size_t n_functions;
 } FwTimelineQuery;
@@ -173,10 +173,10 @@ void fw_store_unpin(FwSql *sql, const char *alert);
 int fw_store_maintain(FwStore *store, int64_t now, FwError *err);
 
 typedef struct {
-    const char *engine;   /* sqlite, postgresql or clickhouse */
-    int64_t bytes;        /* what max_bytes is compared with */
-    int64_t profiles;     /* not yet expired */
-    int64_t pending;      /* profiles not yet in the fleet's roll-ups */
+    const char *engine; /* sqlite, postgresql or clickhouse */
+    int64_t bytes;      /* what max_bytes is compared with */
+    int64_t profiles;   /* not yet expired */
+    int64_t pending;    /* profiles not yet in the fleet's roll-ups */
     int64_t rollups;
     int64_t reports;
     int64_t series;

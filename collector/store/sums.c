@@ -139,10 +139,10 @@ static json_t *functions_json(FwLexicon *lexicon, const FwPlan *plan, FwWeights 
     for (size_t i = 0; i < sum->count && (!limit || i < limit); i++) {
         FwInterned name = fw_lexicon_word(lexicon, sum->words[i]);
         FwWeight weight = sum->by_word[sum->words[i]];
-        json_array_append_new(functions,
-                              json_pack("{s:o, s:s, s:I, s:I, s:b}", "name", fw_json_text(name.text), "class",
-                                        fw_class_name((name.tag - FW_WORD_FUNCTION) / 2 % FW_CLASSES), "self",
-                                        (json_int_t)weight.self, "total", (json_int_t)weight.total, "marker", name.tag % 2));
+        json_array_append_new(
+            functions, json_pack("{s:o, s:s, s:I, s:I, s:b}", "name", fw_json_text(name.text), "class",
+                                 fw_class_name((name.tag - FW_WORD_FUNCTION) / 2 % FW_CLASSES), "self",
+                                 (json_int_t)weight.self, "total", (json_int_t)weight.total, "marker", name.tag % 2));
     }
     json_t *document = fw_plan_json(plan);
     json_object_set_new(document, "profiles", json_integer(plan->chosen.tally.profiles));
@@ -206,7 +206,8 @@ int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nod
     if (r == 0)
         r = fw_plan_make(&query, (FwPlanOptions){ .use = FW_READ_TREES }, &plan, err);
     if (r == 0)
-        r = fw_items_sum(&query.reading, &plan.items, &sum, max_nodes ? max_nodes : DEFAULT_MAX_NODES, NULL, &functions, err);
+        r = fw_items_sum(&query.reading, &plan.items, &sum, max_nodes ? max_nodes : DEFAULT_MAX_NODES, NULL, &functions,
+                         err);
     if (r < 0)
         return r;
 

@@ -50,8 +50,8 @@ typedef struct {
     FwPlan plan;
     int64_t step;
     uint32_t n_points;
-    FwInterner names;  /* of the functions to follow */
-    uint32_t *column;  /* by word: 1 + its number among the names, or 0 */
+    FwInterner names; /* of the functions to follow */
+    uint32_t *column; /* by word: 1 + its number among the names, or 0 */
     size_t n_words;
     bool with_totals;
     FwWeight *history; /* by point, then name */
@@ -146,8 +146,8 @@ static int read_history(const FwReading *reading, Timeline *timeline, FwError *e
     for (uint32_t word = 0; word < timeline->n_words; word++)
         if (timeline->column[word])
             fw_weights_add(&wanted, word, 1, 0);
-    return fw_clickhouse_history(reading->store->clickhouse, reading->lexicon, &timeline->plan.items, &wanted, add_weight,
-                                 timeline, err);
+    return fw_clickhouse_history(reading->store->clickhouse, reading->lexicon, &timeline->plan.items, &wanted,
+                                 add_weight, timeline, err);
 }
 
 static json_t *functions_json(const Timeline *timeline, uint32_t point, bool totals) {
@@ -155,7 +155,8 @@ static json_t *functions_json(const Timeline *timeline, uint32_t point, bool tot
     for (size_t i = 0; i < timeline->names.count; i++) {
         FW_AUTO(json_decrefp) json_t *name = fw_json_text(timeline->names.items[i].text);
         FwWeight weight = timeline->history[point * timeline->names.count + i];
-        json_object_set_new(functions, json_string_value(name), json_integer((json_int_t)(totals ? weight.total : weight.self)));
+        json_object_set_new(functions, json_string_value(name),
+                            json_integer((json_int_t)(totals ? weight.total : weight.self)));
     }
     return functions;
 }
@@ -173,10 +174,10 @@ static int add_points(FwLexicon *lexicon, const Timeline *timeline, json_t *poin
         if (i + 1 < items->count && item[1].group == item->group)
             continue;
         json_t *point = json_pack("{s:o, s:I, s:I, s:o, s:o}", "time",
-                                                fw_json_time(tally.first / timeline->step * timeline->step * 1000),
-                                                "total", (json_int_t)tally.total, "profiles", (json_int_t)tally.profiles,
-                                                "areas", fw_measures_json(lexicon, &measures, FW_WORD_AREA), "functions",
-                                                functions_json(timeline, item->group, false));
+                                  fw_json_time(tally.first / timeline->step * timeline->step * 1000), "total",
+                                  (json_int_t)tally.total, "profiles", (json_int_t)tally.profiles, "areas",
+                                  fw_measures_json(lexicon, &measures, FW_WORD_AREA), "functions",
+                                  functions_json(timeline, item->group, false));
         if (timeline->with_totals)
             json_object_set_new(point, "totals", functions_json(timeline, item->group, true));
         json_array_append_new(points, point);

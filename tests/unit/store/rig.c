@@ -35,7 +35,8 @@ void rig_reopen(Rig *rig) {
 
 int rig_setup(void **state) {
     Rig *rig = *state = FW_NEW(Rig, 1);
-    snprintf(rig->folder, sizeof(rig->folder), "%s/flamewatch-XXXXXX", access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
+    snprintf(rig->folder, sizeof(rig->folder), "%s/flamewatch-XXXXXX",
+             access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
     assert_non_null(mkdtemp(rig->folder));
     rig->settings = fw_store_defaults();
     rig->settings.database = rig->database = rig_new_database(rig);
@@ -74,15 +75,27 @@ int rig_teardown(void **state) {
 /* With recursion, two instances of one template, an interpreted leaf, a marker and names that are not plain text. */
 static FwProfile *random_tree(uint64_t *seed, size_t n_stacks) {
     static const char *const frames[] = {
-        "org/job/Task.run_[j]", "org/job/Scan.next_[0]", "org/job/Scan.next_[j]", "ns::Table<true>::probe(int)",
-        "ns::Table<false>::probe(int)", "memcpy", "do_page_fault_[k]", "[unknown_Java]", "it's \"odd\"?\\ \xff",
-        "ns::walk()", "ns::hash()", "malloc", "org/job/Sort.compare_[i]", "clear_page_[k]",
+        "org/job/Task.run_[j]",
+        "org/job/Scan.next_[0]",
+        "org/job/Scan.next_[j]",
+        "ns::Table<true>::probe(int)",
+        "ns::Table<false>::probe(int)",
+        "memcpy",
+        "do_page_fault_[k]",
+        "[unknown_Java]",
+        "it's \"odd\"?\\ \xff",
+        "ns::walk()",
+        "ns::hash()",
+        "malloc",
+        "org/job/Sort.compare_[i]",
+        "clear_page_[k]",
     };
     FW_AUTO(fw_profile_freep) FwProfile *raw = fw_profile_new(FW_NAMING_RAW);
     for (size_t i = 0; i < n_stacks; i++) {
         FW_AUTO(fw_buffer_clear) FwBuffer stack = { 0 };
         for (uint64_t depth = 0, end = 1 + test_random(seed) % 6; depth < end; depth++)
-            fw_buffer_printf(&stack, "%s%s", depth ? ";" : "", frames[test_random(seed) % (depth < 2 ? 3 : FW_COUNT(frames))]);
+            fw_buffer_printf(&stack, "%s%s", depth ? ";" : "",
+                             frames[test_random(seed) % (depth < 2 ? 3 : FW_COUNT(frames))]);
         fw_profile_add_stack(raw, stack.data, 1 + test_random(seed) % (i ? 5 : 100000));
     }
     fw_profile_add_weight(raw, FW_ROOT, test_random(seed) % 3);
@@ -98,9 +111,9 @@ Pushed *rig_make(Rig *rig, int64_t time, const char *labels, size_t n_stacks) {
     for (int used; sscanf(labels, " %63[^=]=%63s%n", key, value, &used) == 2; labels += used)
         json_object_set_new(profile->labels, key, json_string(value));
     json_int_t total = (json_int_t)profile->tree->total;
-    profile->summary = json_pack("{s:{s:I, s:I}, s:[{s:s, s:I}, {s:s, s:I}], s:{s:I}}", "classes", "java", total / 4, "cpp",
-                                 total - total / 4, "areas", "name", "Join", "weight", total / 3, "name", "Scan/IO", "weight",
-                                 total - total / 3, "rules", "hash-probe", total / 7);
+    profile->summary = json_pack("{s:{s:I, s:I}, s:[{s:s, s:I}, {s:s, s:I}], s:{s:I}}", "classes", "java", total / 4,
+                                 "cpp", total - total / 4, "areas", "name", "Join", "weight", total / 3, "name",
+                                 "Scan/IO", "weight", total - total / 3, "rules", "hash-probe", total / 7);
     FW_GROW(rig->pushed, rig->capacity, rig->n_pushed + 1);
     return rig->pushed[rig->n_pushed++] = profile;
 }

@@ -1,5 +1,6 @@
 /* The SQL interface behaves alike on both engines. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "tests/unit/store/rig.h"
 
 static const char *const steps[] = {
@@ -16,10 +17,13 @@ static FwDatabase *with_table(Rig *rig) {
 static void test_values_come_back_as_they_went(void **state) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(with_table(*state), FW_SQL_WRITE);
     const char *insert = "INSERT INTO things VALUES (?, ?, ?, ?)";
-    assert_int_equal(fw_sql_run(sql, insert, fw_sql_int(INT64_MAX), fw_sql_text("a'?\xc3\xa9"), fw_sql_real(0.1), fw_sql_blob("\0\xff", 2)), 1);
+    assert_int_equal(fw_sql_run(sql, insert, fw_sql_int(INT64_MAX), fw_sql_text("a'?\xc3\xa9"), fw_sql_real(0.1),
+                                fw_sql_blob("\0\xff", 2)),
+                     1);
     fw_sql_run(sql, insert, fw_sql_int(-1), fw_sql_text("B"), fw_sql_text(NULL), fw_sql_blob(NULL, 0));
 
-    FwRows *rows = fw_sql_query(sql, "SELECT id, name, share, data FROM things WHERE name <> '?' AND id >= ? ORDER BY name", fw_sql_int(-1));
+    FwRows *rows = fw_sql_query(
+        sql, "SELECT id, name, share, data FROM things WHERE name <> '?' AND id >= ? ORDER BY name", fw_sql_int(-1));
     assert_true(fw_rows_next(rows));
     assert_true(fw_rows_is_null(rows, 2) && !fw_rows_is_null(rows, 3));
     assert_true(fw_rows_next(rows));
@@ -83,7 +87,8 @@ static void test_a_lease_has_one_holder_until_it_ends(void **state) {
 
 static void test_a_bad_address_is_refused_without_its_password(void **state) {
     (void)state;
-    static const char *const addresses[] = { "postgresql://user:secret@[", "mysql://user:secret@db", "/nonexistent/x.db", "" };
+    static const char *const addresses[] = { "postgresql://user:secret@[", "mysql://user:secret@db",
+                                             "/nonexistent/x.db", "" };
     for (size_t i = 0; i < FW_COUNT(addresses); i++) {
         FwDatabase *database;
         FwError err;

@@ -121,7 +121,8 @@ static void test_the_byte_limit_takes_the_oldest_profiles_first(void **state) {
             tree = i ? rig_make(rig, T0 + round, "host=a", 1)->tree : tree;
             uint32_t node = FW_ROOT, frame = fw_profile_add_frame(tree, "f", 1, FW_FRAME_NATIVE);
             for (int depth = 0; depth < 1500; depth++)
-                fw_profile_add_weight(tree, node = fw_profile_add_child(tree, node, frame), test_random(&rig->seed) >> 28);
+                fw_profile_add_weight(tree, node = fw_profile_add_child(tree, node, frame),
+                                      test_random(&rig->seed) >> 28);
         }
         assert_int_equal(rig_push_all(rig, first, false), 32);
         rig_wait(rig, 600);
@@ -145,7 +146,8 @@ static void test_reports(void **state) {
     const char *alerts[] = { "none", "alert" };
     assert_int_equal(count_reports(rig, everything, (FwReportFilter){ "rolling" }), 24);
     assert_int_equal(count_reports(rig, everything, (FwReportFilter){ NULL, alerts, 2 }), 1);
-    assert_int_equal(count_reports(rig, (FwSelection){ T0 + 28, .labels = &host_a, .n_labels = 1 }, (FwReportFilter){ 0 }), 2);
+    assert_int_equal(
+        count_reports(rig, (FwSelection){ T0 + 28, .labels = &host_a, .n_labels = 1 }, (FwReportFilter){ 0 }), 2);
 
     FW_AUTO(fw_freep) void *body = NULL;
     size_t size;
@@ -157,7 +159,9 @@ static void test_reports(void **state) {
 
 static void test_backup_and_restore_carry_everything(void **state) {
     Rig *rig = *state;
-    static const char *const steps[] = { "CREATE TABLE notes (text TEXT, share REAL); INSERT INTO notes VALUES ('TEXT', 0.5)" };
+    static const char *const steps[] = {
+        "CREATE TABLE notes (text TEXT, share REAL); INSERT INTO notes VALUES ('TEXT', 0.5)"
+    };
     MUST(fw_database_migrate(fw_store_database(rig->store), &(FwSqlSchema){ "notes", steps, 1 }, &err));
     push_three_hours(rig);
     rig_wait(rig, 3 * DAY);
