@@ -56,7 +56,9 @@ static void enter_row(Context *context, const FwMatcher *matcher, uint16_t numbe
     const FwModuleRow *row = fw_matcher_row(matcher, number);
     if (!row || row->area == FW_NO_AREA)
         return;
-    if (!row->anchor) {
+    if (row->under && (context->anchor == FW_NO_AREA || !(row->under >> context->anchor & 1)))
+return;
+if (!row->anchor) {
         context->hint = row->area;
         return;
     }
@@ -150,7 +152,7 @@ static void describe_functions(FwAnalysis *analysis, const FwTraits *traits) {
                                                                      : plain_modules[hotspot->kind],
                           .area = FW_NO_AREA,
                           .business = traits[frame].business,
-                          .library = (row && row->library) || hotspot->kind == FW_CLASS_KERNEL ||
+                          .library = (row && row->library) || hotspot->type == FW_FRAME_OBJECT || hotspot->kind == FW_CLASS_KERNEL ||
                                      hotspot->kind == FW_CLASS_OTHER,
                           .rules = fw_rule_set_union(analysis->functions[item].rules, own) };
         analysis->has_engine |= traits[frame].engine;
@@ -294,9 +296,17 @@ const char *fw_analysis_area_advice(const FwAnalysis *analysis, uint32_t area) {
             analysis->hotspots.items[analysis->cells[i].function].kind == FW_CLASS_JAVA)
             java += analysis->cells[i].weight;
     const FwArea *entry = &analysis->catalogue->areas[area];
-    if (java > analysis->areas[area] / 2)
+    /* Without a native engine, native code in an area is a codec or the kernel, working for Java. */
+if (java > analysis->areas[area] / (analysis->has_engine ? 2 : 10))
         return entry->java_advice ? entry->java_advice : entry->advice;
     return analysis->has_engine && entry->engine_advice ? entry->engine_advice : entry->advice;
+}
+
+bool fw_analysis_judged_for_arm(const FwAnalysis *analysis) {
+    for (uint32_t i = 0; i < analysis->catalogue->n_rules; i++)
+        if (analysis->rules[i].state != FW_RULE_SKIPPED && fw_rule_is_arm(&analysis->catalogue->rules[i], analysis->arch))
+            return true;
+    return false;
 }
 
 const FwFinding *fw_analysis_finding(const FwAnalysis *analysis, uint32_t rule) {

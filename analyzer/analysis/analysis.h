@@ -128,5 +128,7 @@ uint32_t fw_order_areas(const FwCatalogue *catalogue, const uint64_t *weights, u
 FwLevel fw_analysis_area_severity(const FwAnalysis *analysis, uint32_t area);
 /* The area's tip for the kind of code that runs in it. */
 const char *fw_analysis_area_advice(const FwAnalysis *analysis, uint32_t area);
+/* Is it from ARM, and of an event that the ARM rules are about? */
+bool fw_analysis_judged_for_arm(const FwAnalysis *analysis);
 /* The rule's finding, or NULL if it did not fire. */
 const FwFinding *fw_analysis_finding(const FwAnalysis *analysis, uint32_t rule);

@@ -36,16 +36,21 @@ static void add_pattern(FwPatternSet *set, const json_t *object, const char *key
         fw_pattern_set_add(set, expression, tag);
 }
 
+static uint64_t area_bits(const FwCatalogue *catalogue, const json_t *names) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        bits |= UINT64_C(1) << fw_catalogue_find_area(catalogue, json_string_value(json_array_get(names, i)));
+    return bits;
+}
+
 static FwModuleRow load_row(const FwCatalogue *catalogue, const json_t *json) {
     const char *area = fw_json_get_text(json, "area", NULL);
-    FwModuleRow row = { .module = fw_json_get_text(json, "module", ""),
+    return (FwModuleRow){ .module = fw_json_get_text(json, "module", ""),
+                        .absorbs = area_bits(catalogue, json_object_get(json, "absorbs")),
+                        .under = area_bits(catalogue, json_object_get(json, "under")),
                         .area = area ? (uint8_t)fw_catalogue_find_area(catalogue, area) : FW_NO_AREA,
                         .anchor = area && strcasecmp(fw_json_get_text(json, "role", "anchor"), "anchor") == 0,
                         .library = json_is_true(json_object_get(json, "library")) };
-    const json_t *absorbs = json_object_get(json, "absorbs");
-    for (size_t i = 0; i < json_array_size(absorbs); i++)
-        row.absorbs |= UINT64_C(1) << fw_catalogue_find_area(catalogue, json_string_value(json_array_get(absorbs, i)));
-    return row;
 }
 
 FwMatcher *fw_matcher_new(const FwCatalogue *catalogue) {

@@ -65,8 +65,8 @@ static void add_cause(const FwAnalysis *analysis, const FwBottleneck *item, FwBu
                                                              : ", a known ARM pattern");
     if (finding && *finding->text.why)
         fw_buffer_printf(out, " %s", finding->text.why);
-    if (finding && finding->caller != FW_NONE)
-        fw_buffer_printf(out, " Its heaviest caller is %s.", analysis->hotspots.items[finding->caller].name);
+    uint32_t caller = finding ? finding->caller : item->caller.weight ? item->caller.function : FW_NONE;
+if (caller != FW_NONE) fw_buffer_printf(out, " Its heaviest caller is %s.", analysis->hotspots.items[caller].name);
     fw_buffer_printf(out, " Suggestion: %s", item->advice);
 }
 

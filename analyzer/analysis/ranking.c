@@ -1,5 +1,9 @@
 #include "analysis/ranking.h"
 
+#include "analysis/callers.h"
+#include "base/text.h"
+
+#define DOMINANT_PART 0.6 /* of a glue area: the function then says more than the area does */
 #define MIN_AREA_SHARE 0.08
 #define MIN_FUNCTION_SHARE 0.03
 #define HIGH_FUNCTION_SHARE 0.10
@@ -58,11 +62,11 @@ static bool is_area_explained(const FwAnalysis *analysis, uint32_t area) {
     return false;
 }
 
-static uint32_t top_function(const FwAnalysis *analysis, uint32_t area) {
+static FwCell top_cell(const FwAnalysis *analysis, uint32_t area) {
     for (const FwCell *cell = analysis->cells; cell < analysis->cells + analysis->n_cells; cell++)
         if (cell->area == area && !analysis->hotspots.items[cell->function].marker)
-            return cell->function;
-    return FW_NONE;
+            return *cell;
+    return (FwCell){ .function = FW_NONE };
 }
 
 static void add_areas(FwRanking *ranking, const FwAnalysis *analysis) {
@@ -73,7 +77,10 @@ static void add_areas(FwRanking *ranking, const FwAnalysis *analysis) {
         if (area == analysis->catalogue->other_area || is_area_explained(analysis, area) ||
             fw_analysis_share(analysis, analysis->areas[area]) < MIN_AREA_SHARE)
             continue;
-        const char *name = analysis->catalogue->areas[area].name;
+        FwCell top = top_cell(analysis, area);
+if (analysis->catalogue->areas[area].glue && (double)top.weight > DOMINANT_PART * (double)analysis->areas[area])
+continue;
+const char *name = analysis->catalogue->areas[area].name;
         insert(ranking, analysis,
                (FwBottleneck){ .subject = FW_SUBJECT_AREA,
                                .name = name,
@@ -81,7 +88,7 @@ static void add_areas(FwRanking *ranking, const FwAnalysis *analysis) {
                                .advice = fw_analysis_area_advice(analysis, area),
                                .weight = analysis->areas[area],
                                .severity = fw_analysis_area_severity(analysis, area),
-                               .function = top_function(analysis, area) });
+                               .function = top.function });
         added++;
     }
 }
@@ -98,12 +105,12 @@ static bool is_function_explained(const FwAnalysis *analysis, uint32_t function)
 static const char *function_advice(const FwAnalysis *analysis, uint32_t function) {
     const FwHotspot *hotspot = &analysis->hotspots.items[function];
     if (hotspot->type == FW_FRAME_OBJECT)
-        return "This is a class, not a function. Look at its callers in the flame graph to see which code uses it.";
+        return fw_text_equal(analysis->profile->meta.event, "lock") ? "Threads wait for a lock of this class. Hold it for less time in the caller, or split it." : "Objects of this class are allocated. Reuse them in the caller, or size them right the first time.";
     if (hotspot->type == FW_FRAME_UNRESOLVED)
-        return "This library has no symbols. Deploy it unstripped to see which of its functions run.";
+        return "This is a whole library, as it has no symbols. Its caller says what it is used for.";
     if (analysis->functions[function].library)
-        return "This is library or system code. Look at its callers in the flame graph, and call it less often.";
-    return "No rule explains it. Read its code, and its callers in the flame graph: call it less often, or make each "
+        return "This is library or system code: make its caller use it less.";
+    return "No rule fired for it. Read its code, and its callers in the flame graph: call it less often, or make each "
            "call cheaper.";
 }
 
@@ -115,15 +122,17 @@ static void add_functions(FwRanking *ranking, const FwAnalysis *analysis) {
             return;
         if (hotspot->marker || is_function_explained(analysis, i))
             continue;
-        FwLevel severity = share >= HIGH_FUNCTION_SHARE ? FW_HIGH : share >= MEDIUM_FUNCTION_SHARE ? FW_MEDIUM : FW_LOW;
+        FwCell caller = { 0 };
+if (analysis->functions[i].library)
+fw_callers_top(analysis, i, &caller, 1);
+FwLevel severity = share >= HIGH_FUNCTION_SHARE ? FW_HIGH : share >= MEDIUM_FUNCTION_SHARE ? FW_MEDIUM : FW_LOW;
         insert(ranking, analysis,
                (FwBottleneck){ .subject = FW_SUBJECT_FUNCTION,
                                .name = hotspot->name,
                                .title = hotspot->name,
                                .advice = function_advice(analysis, i),
                                .weight = hotspot->self,
-                               .severity = severity,
-                               .function = i });
+                               .severity = severity, .function = i, .caller = caller });
         added++;
     }
 }

@@ -120,7 +120,7 @@ static int write_report(Analyze *analyze) {
         .title = fw_args_get(analyze->args, "engine", DEFAULT_ENGINE),
         .note =
             misnamed
-                ? "The title is only the default: no Gluten or Velox frame is in these profiles. Set it with `--engine`."
+                ? "No Gluten or Velox frame is in these profiles. The title is only the default of `--engine`."
                 : NULL,
         .timeline = timeline,
         .model = analyze->model.model,
@@ -139,7 +139,9 @@ static void print_finding(const FwAnalysis *analysis, const char *lead, const Fw
                      fw_words_share(fw_analysis_share(analysis, item->weight)).text,
                      fw_words_cost(analysis->profile, item->weight).text, fw_level_names[item->severity],
                      item->arm ? ", ARM" : "");
-    fw_print_wrapped("     ", "%s", item->advice);
+    if (item->caller.weight)
+ fw_print_wrapped("     ", "Top caller: %s (%s)", analysis->hotspots.items[item->caller.function].name, fw_words_share(fw_analysis_share(analysis, item->caller.weight)).text);
+fw_print_wrapped("     ", "%s", item->advice);
 }
 
 static void print_worst_on_arm(const FwAnalysis *analysis) {
@@ -179,7 +181,7 @@ static void print_summary(const Analyze *analyze) {
         snprintf(lead, sizeof(lead), "  %u. ", i + 1);
         print_finding(analysis, lead, &ranking.items[i]);
     }
-    if (analysis->arch == FW_ARCH_AARCH64 && ranking.count)
+    if (fw_analysis_judged_for_arm(analysis) && ranking.count)
         print_worst_on_arm(analysis);
 }
 

@@ -9,7 +9,7 @@
 #define MIN_SEGMENT_SHARE 0.01
 
 enum {
-    HUES = 8,
+    HUES = 10,
     NAMED_AREAS = 3,
     OPEN_ROWS = 25,
     DETAILED_ROWS = 200,
@@ -81,13 +81,23 @@ static void pick_files(Files *files) {
         pick(files, fw_sources_hottest(sources, item->subject, item->name), "The hottest for: ", item->title);
 }
 
+/* The CSS class that has the area's colour. */
+static FwWords area_style(const Files *files, uint32_t area) {
+    FwWords style = { "area-" };
+    size_t size = strlen(style.text);
+    for (const char *at = files->writer->analysis->catalogue->areas[area].name; *at && size + 1 < sizeof(style.text); at++)
+        if (fw_is_letter(*at))
+            style.text[size++] = (char)(*at | 0x20);
+    return style;
+}
+
 static void add_split(const Files *files, const FwSource *source) {
     const FwCatalogue *catalogue = files->writer->analysis->catalogue;
     FwBuffer *out = files->writer->out;
     fw_html(out, "<td class=\"name\"><span class=\"split\">");
     for (uint32_t i = 0; i < FW_MIN(files->n_areas, HUES); i++)
         if (area_share(source, files->order[i]) >= MIN_SEGMENT_SHARE)
-            fw_html(out, "<i class=\"hue%u\" style=\"width:%.2f%%\"></i>", i,
+            fw_html(out, "<i class=\"%s\" style=\"width:%.2f%%\"></i>", area_style(files, files->order[i]).text,
                     area_share(source, files->order[i]) * 100);
     fw_html(out, "</span><small>");
     uint8_t order[FW_MAX_AREAS];
@@ -129,7 +139,7 @@ static void add_legend(const Files *files) {
     FwBuffer *out = files->writer->out;
     fw_html(out, "<div class=\"legend\">");
     for (uint32_t i = 0; i < FW_MIN(files->n_areas, HUES); i++)
-        fw_html(out, "<span><i class=\"swatch hue%u\"></i>%s</span>", i,
+        fw_html(out, "<span><i class=\"swatch %s\"></i>%s</span>", area_style(files, files->order[i]).text,
                 files->writer->analysis->catalogue->areas[files->order[i]].name);
     if (files->n_areas > HUES)
         fw_html(out, "<span><i class=\"swatch rest\"></i>the rest</span>");

@@ -206,7 +206,7 @@ static void add_arm_rules(FwReportWriter *writer) {
 
 void fw_report_arm_notes(FwReportWriter *writer) {
     const FwAnalysis *analysis = writer->analysis;
-    if (analysis->arch != FW_ARCH_AARCH64)
+    if (!fw_analysis_judged_for_arm(analysis))
         return;
     fw_page_part(&writer->page, "arm", "ARM notes", "ARM platform notes");
     add_platform_notes(writer);

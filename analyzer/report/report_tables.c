@@ -1,4 +1,6 @@
 /* The report's tables of functions: by class, for business code, and within each area. */
+#include "analysis/callers.h"
+#include "base/text.h"
 #include "report/report_parts.h"
 
 #define MIN_JAVA_AREA_SHARE 0.001
@@ -44,8 +46,8 @@ static void add_notes(FwReportWriter *writer, uint32_t function) {
     }
 }
 
-static void begin_table(FwBuffer *out, bool whole) {
-    fw_html(out, "<table class=\"grid\"><thead><tr><th>Function</th><th class=\"num\">Self</th>");
+static void begin_table(FwBuffer *out, const char *measure, bool whole) {
+    fw_html(out, "<table class=\"grid\"><thead><tr><th>Function</th><th class=\"num\">%s</th>", measure);
     if (whole)
         fw_html(out, "<th class=\"num\">Total</th><th>Area</th>");
     fw_html(out, "<th>Module</th><th>Hottest in</th></tr></thead><tbody>\n");
@@ -61,10 +63,9 @@ static void add_row(FwReportWriter *writer, FwCell cell, uint64_t largest, bool 
     if (hotspot->location)
         fw_html(out, "<small>%s</small>", hotspot->location);
     add_notes(writer, cell.function);
-    fw_html(out, "</td><td class=\"num\" data-label=\"Self\" title=\"%s\">%s",
-            fw_words_cost(analysis->profile, cell.weight).text, fw_report_share(writer, cell.weight).text);
+    fw_html(out, "</td><td class=\"num self\" title=\"%s\">", fw_words_cost(analysis->profile, cell.weight).text);
     fw_html_bar(out, fw_class_name(hotspot->kind), (double)cell.weight / (double)largest);
-    fw_html(out, "</td>");
+    fw_html(out, "%s</td>", fw_report_share(writer, cell.weight).text);
     if (whole)
         fw_html(out, "<td class=\"num muted\" data-label=\"Total\">%s</td><td class=\"short\">%s</td>",
                 fw_report_share(writer, hotspot->total).text, analysis->catalogue->areas[cell.area].name);
@@ -83,7 +84,7 @@ static void add_table(FwReportWriter *writer, Choice choice, uint32_t limit, con
         if (!rows++) {
             largest = analysis->hotspots.items[i].self;
             fw_html(writer->out, "<div class=\"panel\">");
-            begin_table(writer->out, true);
+            begin_table(writer->out, "Self", true);
         }
         add_row(writer, (FwCell){ i, analysis->functions[i].area, analysis->hotspots.items[i].self }, largest, true);
     }
@@ -105,7 +106,7 @@ static void add_area_table(FwReportWriter *writer, uint32_t area, Choice choice,
             continue;
         if (!rows++) {
             largest = cell.weight;
-            begin_table(writer->out, false);
+            begin_table(writer->out, "Self", false);
         }
         add_row(writer, cell, largest, false);
     }
@@ -149,12 +150,29 @@ static void add_java_areas(FwReportWriter *writer) {
     fw_html(writer->out, "</div>\n");
 }
 
+/* Where the leaves are classes or allocators, the functions to change are further up. */
+static void add_call_sites(FwReportWriter *writer) {
+    const char *event = writer->analysis->profile->meta.event;
+    FwCell sites[TOP_ROWS];
+    if (!fw_text_equal(event, "alloc") && !fw_text_equal(event, "lock") && !fw_text_equal(event, "nativemem"))
+        return;
+    uint32_t count = fw_callers_top(writer->analysis, FW_NONE, sites, TOP_ROWS);
+    if (!count)
+        return;
+    fw_html(writer->out, "<h3>Call sites</h3><p>The nearest function outside the runtime and its libraries.</p><div class=\"panel\">");
+    begin_table(writer->out, "Share", false);
+    for (uint32_t i = 0; i < count; i++)
+        add_row(writer, sites[i], sites[0].weight, false);
+    fw_html(writer->out, "</tbody></table></div>\n");
+}
+
 void fw_report_hotspots(FwReportWriter *writer) {
     const FwAnalysis *analysis = writer->analysis;
     FwPage *page = &writer->page;
     fw_page_part(page, "hotspots", "Hotspots", "Hottest functions");
     fw_html(writer->out, "<p>Self is the function's own share. Total adds all that it calls.</p>");
     add_table(writer, ANY, TOP_ROWS, "No sample is in a named function.");
+add_call_sites(writer);
 
     fw_page_part(page, "java", "Java", "Java bottlenecks by area");
     add_java_areas(writer);

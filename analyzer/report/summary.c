@@ -175,6 +175,7 @@ static void put_conclusions(json_t *json, const Summary *summary) {
         put_weight(item, summary, bottleneck->weight);
         fw_json_put_text(item, "severity", fw_level_names[bottleneck->severity]);
         fw_json_put_text(item, "advice", bottleneck->advice);
+if (bottleneck->caller.weight) json_object_set_new(item, "caller", function_name(summary->analysis, bottleneck->caller.function));
     }
 
     FW_AUTO(fw_notes_clear) FwNotes caveats = { 0 };
