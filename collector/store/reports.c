@@ -26,7 +26,7 @@ static int write_report(FwStore *store, const FwStoreReport *report, const FwSer
                    fw_sql_blob(report->body, report->size));
     fw_sql_run(sql,
                "DELETE FROM reports WHERE id IN (SELECT id FROM reports WHERE family = ? AND kind = 'rolling'"
-               " AND +alert = '' ORDER BY time DESC LIMIT 1000 OFFSET ?) AND id <> ?",
+               " AND LENGTH(alert) = 0 ORDER BY time DESC LIMIT 1000 OFFSET ?) AND id <> ?",
                family, fw_sql_int(ROLLING_REPORTS_KEPT), fw_sql_text(report->id));
     int r = fw_sql_commit(sql, err);
     return r < 0 ? r : added > 0;
