@@ -67,9 +67,9 @@ static const FwSettingKey token_keys[] = {
 };
 
 static const FwSettingKey tls_keys[] = {
-    { "cert_file", FW_SETTING_TEXT, AT(tls.cert_file) },
-    { "key_file", FW_SETTING_TEXT, AT(tls.key_file) },
-    { "client_ca_file", FW_SETTING_TEXT, AT(tls.client_ca_file) },
+    { "cert_file", FW_SETTING_PATH, AT(tls.cert_file) },
+    { "key_file", FW_SETTING_PATH, AT(tls.key_file) },
+    { "client_ca_file", FW_SETTING_PATH, AT(tls.client_ca_file) },
     { "certify_readers", FW_SETTING_BOOL, AT(tls.certify_all), "no" },
     { 0 },
 };
@@ -92,7 +92,7 @@ static const FwSettingKey storage_keys[] = {
     { "clickhouse_file", FW_SETTING_SECRET_FILE, AT(storage.clickhouse_secret) },
     { "clickhouse_cluster", FW_SETTING_TEXT, AT(storage.clickhouse_cluster) },
     { "clickhouse_database", FW_SETTING_TEXT, AT(storage.clickhouse_database) },
-    { "clickhouse_ca_file", FW_SETTING_TEXT, AT(storage.clickhouse_ca_file) },
+    { "clickhouse_ca_file", FW_SETTING_PATH, AT(storage.clickhouse_ca_file) },
     { "keep_profiles", FW_SETTING_SECONDS, AT(storage.keep_profiles_sec), NULL, "1s" },
     { "keep_hours", FW_SETTING_SECONDS, AT(storage.keep_hours_sec), NULL, "1s" },
     { "keep_days", FW_SETTING_SECONDS, AT(storage.keep_days_sec), NULL, "1s" },

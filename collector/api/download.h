@@ -1,0 +1,9 @@
+/* collector/api/download.h: replies that a browser saves as files. */
+#pragma once
+#include "collector/request.h"
+#include "formats/write.h"
+
+/* Marks the reply as a file to save, named after the selection and ending in @ending. */
+void fw_download_name(FwRequest *request, const FwSelection *selection, const char *ending);
+/* Answers with the selection in @format. Text is far larger than its tree, so it goes through a temporary file. */
+int fw_download_profile(FwRequest *request, const FwSelection *selection, FwWriteFormat format, FwError *err);

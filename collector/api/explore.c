@@ -1,0 +1,260 @@
+/* A selection over time, as one tree, in words, and beside another. */
+#include "analysis/narrative.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "collector/api/alerts.h"
+#include "collector/api/download.h"
+#include "collector/api/handlers.h"
+#include "collector/api/selection.h"
+#include "collector/api/study.h"
+#include "report/report.h"
+#include "report/summary.h"
+#include "report/tree_json.h"
+#include "runtime/log.h"
+
+#include <inttypes.h>
+
+enum {
+    TOP_FUNCTIONS = 10,
+    MAX_FOLLOWED_FUNCTIONS = 20,
+    MAX_STEP_SEC = 366 * 86400,
+    DEFAULT_TREE_NODES = 50000,
+    LISTED_FUNCTIONS = 20000, /* in a tree, besides those that are drawn */
+    COMPARED_FUNCTIONS = 500,
+};
+
+static int read_timeline_query(const FwRequest *request, FwTimelineQuery *query,
+                               const char *names[static MAX_FOLLOWED_FUNCTIONS], FwError *err) {
+    *query = (FwTimelineQuery){ .n_top = TOP_FUNCTIONS, .functions = names };
+    size_t position = 0;
+    for (const char *name; (name = fw_request_next(request, "function", &position));) {
+        if (query->n_functions == MAX_FOLLOWED_FUNCTIONS)
+            return fw_error_set(err, -E2BIG, "function: a timeline follows at most %d", MAX_FOLLOWED_FUNCTIONS);
+        names[query->n_functions++] = name;
+        query->n_top = 0;
+    }
+    return fw_request_int(request, "step", 1, MAX_STEP_SEC, &query->step_sec, err);
+}
+
+int fw_get_timeline(FwRequest *request, FwError *err) {
+    FwSelected selected;
+    FwTimelineQuery query;
+    const char *names[MAX_FOLLOWED_FUNCTIONS];
+    json_t *timeline = NULL;
+    int r = fw_selected_read(&selected, request, "", err);
+    if (r == 0)
+        r = read_timeline_query(request, &query, names, err);
+    if (r == 0)
+        r = fw_store_timeline(request->collector->store, &selected.selection, &query, &timeline, err);
+    if (r < 0)
+        return r;
+
+    selected.selection.event = fw_json_get_text(timeline, "event", NULL);
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(request->collector->database, FW_SQL_READ);
+    json_object_set_new(timeline, "alerts", fw_alerts_marks(sql, &selected.selection));
+    return fw_reply_rows(request, sql, timeline, err);
+}
+
+/* What every reply about a merged selection says of it. */
+static json_t *coverage_json(const FwStudy *study) {
+    FW_AUTO(fw_freep) char *caveat = fw_study_caveat(study);
+    json_t *json = json_pack("{s:I, s:I, s:b}", "profiles", (json_int_t)study->merged.n_profiles, "shortened",
+                             (json_int_t)study->merged.trimmed, "widened", study->merged.widened);
+    if (caveat)
+        json_object_set_new(json, "note", json_string(caveat));
+    return json;
+}
+
+static int reply_tree(FwRequest *request, const FwSelection *selection, FwError *err) {
+    FW_AUTO(fw_study_clear) FwStudy study = { 0 };
+    int64_t max_nodes = DEFAULT_TREE_NODES;
+    int r = fw_request_int(request, "max_nodes", 100, 1000000, &max_nodes, err);
+    if (r == 0)
+        r = fw_study_init(&study, request, selection, err);
+    if (r < 0)
+        return r;
+
+    /* The tree is written as text, which is far smaller than its JSON objects, and joins the other fields as such. */
+    json_auto_t *coverage = coverage_json(&study);
+    FwBuffer *body = &request->reply.body;
+    fw_json_dump(body, coverage);
+    fw_buffer_truncate(body, body->size - strlen("}"));
+    size_t joint = body->size;
+    fw_tree_json(body, study.analysis,
+                 &(FwTreeJsonOptions){ .max_nodes = (uint32_t)max_nodes, .extra_functions = LISTED_FUNCTIONS });
+    body->data[joint] = ',';
+    request->reply.type = "application/json";
+    return 0;
+}
+
+static int offer_page(FwRequest *request, const FwSelection *selection, const char *ending) {
+    request->reply.type = "text/html; charset=utf-8";
+    request->reply.policy = fw_sandbox_policy;
+    fw_download_name(request, selection, ending);
+    return 0;
+}
+
+static int reply_report(FwRequest *request, const FwSelection *selection, FwError *err) {
+    FW_AUTO(fw_study_clear) FwStudy study = { 0 };
+    json_auto_t *timeline = NULL;
+    int r = fw_study_init(&study, request, selection, err);
+    if (r == 0)
+        r = fw_store_timeline(request->collector->store, selection, &(FwTimelineQuery){ .n_top = TOP_FUNCTIONS },
+                              &timeline, err);
+    if (r < 0)
+        return r;
+
+    FwSelection of_event = *selection;
+    of_event.event = study.merged.tree->meta.event;
+    FwSql *sql = fw_sql_begin(request->collector->database, FW_SQL_READ);
+    json_auto_t *alerts = fw_alerts_events(sql, &of_event);
+    r = fw_sql_check(sql, err);
+    fw_sql_end(sql);
+    if (r < 0)
+        return r;
+
+    FW_AUTO(fw_freep) char *title = fw_selection_describe(selection);
+    FW_AUTO(fw_freep) char *caveat = fw_study_caveat(&study);
+    FW_AUTO(fw_freep) char *note = NULL;
+    note = fw_format("Profiles merged: %" PRId64 ".%s%s", study.merged.n_profiles, caveat ? " " : "", caveat ?: "");
+    const FwReport report = { study.analysis, .title = title, .note = note, .timeline = timeline, .alerts = alerts };
+    fw_report_html(&request->reply.body, &report);
+    return offer_page(request, selection, ".html");
+}
+
+int fw_get_merged(FwRequest *request, FwError *err) {
+    enum { JSON = FW_WRITE_PPROF + 1, HTML };
+    static const char *const formats[] = {
+        [FW_WRITE_COLLAPSED] = "collapsed", [FW_WRITE_SPAA] = "spaa", [FW_WRITE_PPROF] = "pprof", "json", "html", NULL,
+    };
+    FwSelected selected;
+    int format = JSON;
+    int r = fw_selected_read(&selected, request, "", err);
+    if (r == 0)
+        r = fw_request_choice(request, "format", formats, &format, err);
+    if (r < 0)
+        return r;
+    if (format == JSON)
+        return reply_tree(request, &selected.selection, err);
+    if (format == HTML)
+        return reply_report(request, &selected.selection, err);
+    return fw_download_profile(request, &selected.selection, (FwWriteFormat)format, err);
+}
+
+static int study_request(FwStudy *study, const FwRequest *request, FwError *err) {
+    FwSelected selected;
+    int r = fw_selected_read(&selected, request, "", err);
+    return r < 0 ? r : fw_study_init(study, request, &selected.selection, err);
+}
+
+static json_t *narrative_json(const char *source, const char *text) {
+    return json_pack("{s:i, s:s, s:o}", "schema", FW_JSON_SCHEMA, "source", source, "text", fw_json_text(text));
+}
+
+static json_t *composed_narrative(const FwStudy *study) {
+    FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
+    fw_narrative_compose(study->analysis, &text);
+    return narrative_json("findings", fw_buffer_text(&text));
+}
+
+int fw_get_analysis(FwRequest *request, FwError *err) {
+    FW_AUTO(fw_study_clear) FwStudy study = { 0 };
+    int r = study_request(&study, request, err);
+    if (r < 0)
+        return r;
+    json_t *json = coverage_json(&study), *summary = fw_summary_json(study.analysis, NULL, FW_SUMMARY_FULL);
+    json_object_set_new(json_object_get(summary, "files"), "read", json_integer(study.merged.n_profiles));
+    json_object_set_new(json, "schema", json_integer(FW_JSON_SCHEMA));
+    json_object_set_new(json, "summary", summary);
+    json_object_set_new(json, "narrative", composed_narrative(&study));
+    return fw_reply_json(request, json);
+}
+
+int fw_get_narrative(FwRequest *request, FwError *err) {
+    const FwLlmSettings *model = &request->config->settings.language_model;
+    FW_AUTO(fw_study_clear) FwStudy study = { 0 };
+    int r = study_request(&study, request, err);
+    if (r < 0)
+        return r;
+
+    json_auto_t *summary = fw_summary_json(study.analysis, NULL, FW_SUMMARY_FULL);
+    FW_AUTO(fw_freep) char *text = NULL;
+    r = fw_llm_explain(model, summary, study.merged.tree, &text, err);
+    json_t *narrative = r < 0 ? composed_narrative(&study) : narrative_json("model", text);
+    if (r >= 0) {
+        json_object_set_new(narrative, "model", fw_json_text(model->model));
+    } else if (r != -ENODATA) {
+        json_object_set_new(narrative, "note", fw_json_text(err->message));
+        fw_log_warning("%s", err->message);
+    }
+    return fw_reply_json(request, narrative);
+}
+
+/* One side of a comparison. */
+typedef struct {
+    FwSelected selected;
+    FwStudy study;
+    char *name;
+} Side;
+
+static void side_clear(Side *side) {
+    fw_study_clear(&side->study);
+    free(side->name);
+}
+
+static int side_init(Side *side, const FwRequest *request, const char *prefix, const char *event, FwError *err) {
+    FwSelection *selection = &side->selected.selection;
+    int r = fw_selected_read(&side->selected, request, prefix, err);
+    if (r < 0)
+        return r;
+    selection->event = selection->event ?: event;
+    side->name = fw_selection_describe(selection);
+    r = fw_study_init(&side->study, request, selection, err);
+    if (r == 0 && side->study.merged.tree->total == 0)
+        return fw_error_set(err, -ENOENT, "the %s side has no samples: %s", *prefix ? "base" : "new", side->name);
+    return r;
+}
+
+/* Selections differ in length and in hosts, so each profile counts as the same work, unless each side is said to be. */
+static FwSide compared(const Side *side, bool same_work) {
+    return (FwSide){ side->name, side->study.analysis, .work = same_work ? 0 : (double)side->study.merged.n_profiles };
+}
+
+static void add_warning(json_t *diff, const Side *side) {
+    FW_AUTO(fw_freep) char *caveat = fw_study_caveat(&side->study);
+    FW_AUTO(fw_freep) char *warning = caveat ? fw_format("%s: %s", side->name, caveat) : NULL;
+    if (warning)
+        json_array_append_new(json_object_get(diff, "warnings"), fw_json_text(warning));
+}
+
+int fw_get_diff(FwRequest *request, FwError *err) {
+    enum { JSON, HTML };
+    enum { PROFILES, SAME };
+    static const char *const formats[] = { "json", "html", NULL }, *const works[] = { "profiles", "same", NULL };
+    FW_AUTO(side_clear) Side base = { 0 };
+    FW_AUTO(side_clear) Side new_side = { 0 };
+    FW_AUTO(fw_comparison_freep) FwComparison *comparison = NULL;
+    int format = JSON, work = PROFILES;
+    int r = fw_request_choice(request, "format", formats, &format, err);
+    if (r == 0)
+        r = fw_request_choice(request, "work", works, &work, err);
+    if (r == 0)
+        r = side_init(&new_side, request, "", NULL, err);
+    if (r == 0)
+        r = side_init(&base, request, "base_", new_side.study.merged.tree->meta.event, err);
+    if (r < 0)
+        return r;
+    const FwSide sides[FW_SIDES] = { compared(&base, work == SAME), compared(&new_side, work == SAME) };
+    r = fw_comparison_new(&sides[FW_BASE], &sides[FW_NEW_SIDE], &comparison, err);
+    if (r < 0)
+        return r;
+
+    if (format == HTML) {
+        fw_comparison_html(&request->reply.body, comparison);
+        return offer_page(request, &new_side.selected.selection, "-diff.html");
+    }
+    json_t *diff = fw_comparison_json(comparison, COMPARED_FUNCTIONS);
+    add_warning(diff, &base);
+    add_warning(diff, &new_side);
+    return fw_reply_json(request, diff);
+}

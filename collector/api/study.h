@@ -1,0 +1,19 @@
+/* collector/api/study.h: the profiles of a selection, merged and analysed.
+ * Where the store had to shorten stacks, the weights of classes, areas, rules and functions are put right from its
+ * exact sums, so no figure depends on how large the selection was. */
+#pragma once
+#include "analysis/analysis.h"
+#include "collector/request.h"
+
+typedef struct {
+    size_t max_nodes; /* the caller may set it; 0 for enough to draw */
+    FwMerged merged;
+    FwAnalysis *analysis;   /* for the architecture with most of the weight */
+    bool on_arm, elsewhere; /* where its profiles are from, by their labels */
+} FwStudy;
+
+int fw_study_init(FwStudy *study, const FwRequest *request, const FwSelection *selection, FwError *err);
+void fw_study_clear(FwStudy *study);
+
+/* What a reader should know of how the selection was met, in sentences; NULL if there is nothing. Free it. */
+char *fw_study_caveat(const FwStudy *study);

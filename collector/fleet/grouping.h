@@ -1,0 +1,18 @@
+/* collector/fleet/grouping.h: files each alert under the incident of its cause.
+ *
+ * Events may come twice and in any order: a resolved alert stays resolved. After an outage, agents deliver their
+ * backlogs minutes apart, and each would open the same incident anew. So an alert that fired while an incident was
+ * still open, and arrives after it was resolved, is held as late: it joins that incident if its own resolve follows,
+ * and counts as news only if none does. */
+#pragma once
+#include "collector/fleet/incident.h"
+#include "runtime/collector_settings.h"
+
+enum { FW_LATE_WAIT_SEC = 120 };
+
+/* All of these need a write transaction that holds FW_FLEET_LOCK. */
+
+/* Returns false for a repeat. */
+bool fw_grouping_put(FwSql *sql, const FwFleetSettings *settings, const FwAlert *alert, int64_t now_sec);
+/* Files the late alerts whose wait is over, and applies a min_hosts that was lowered. */
+void fw_grouping_review(FwSql *sql, const FwFleetSettings *settings, int64_t now_sec);

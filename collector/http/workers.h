@@ -1,0 +1,33 @@
+/* collector/http/workers.h: runs jobs on threads, and hands them back to the one thread that submits them.
+ * Each lane has its own threads and a bounded queue, so a flood of one kind of work delays no other. */
+#pragma once
+#include "base/error.h"
+
+#include <sys/queue.h>
+
+typedef struct FwJob {
+    /* @cancelled: it waited too long, or the workers are stopping. */
+    void (*run)(struct FwJob *job, bool cancelled);
+    int64_t queued_ms;
+    STAILQ_ENTRY(FwJob) link;
+} FwJob;
+
+typedef struct {
+    const char *name; /* of its threads */
+    size_t n_threads, max_waiting;
+    int64_t max_wait_ms;
+} FwLaneLimits;
+
+typedef struct FwWorkers FwWorkers;
+
+/* @lanes must outlive the workers. Threads start when they are first needed. */
+int fw_workers_new(const FwLaneLimits *lanes, size_t n_lanes, FwWorkers **out, FwError *err);
+/* Waits for the running jobs and cancels the rest. All are then among the finished. */
+void fw_workers_stop(FwWorkers *workers);
+void fw_workers_free(FwWorkers *workers);
+
+/* False if the lane is full or stopped. */
+bool fw_workers_submit(FwWorkers *workers, size_t lane, FwJob *job);
+/* Becomes readable when a job finishes. Then call fw_workers_finished() until it gives NULL. */
+int fw_workers_fd(const FwWorkers *workers);
+FwJob *fw_workers_finished(FwWorkers *workers);
