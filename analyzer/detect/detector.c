@@ -7,12 +7,9 @@
 
 #define LONG_WINDOW_MS (9 * FW_MINUTE_MS)
 #define SLOW_REACH_MS (7 * FW_DAY_MS) /* the slow lane compares with what is at least this old, once there is such */
-#define COLD_SHARE 0.6                /* of a window, spent on compiling and loading classes */
-#define IDLE_FACTOR 20.0              /* a window with this many times less work than usual is an idle executor's */
+#define NOVICE_RATIO 4.0
 #define SPIKE_SHARE 0.10
 #define USEFUL_WEIGHT 0.02
-
-enum { LONG_LEARNING_STEPS = 12 };
 
 FwDetector *fw_detector_new(const FwDetectSettings *settings, const char *series) {
     FwDetector *detector = FW_NEW(FwDetector, 1);
@@ -53,6 +50,8 @@ FwBar fw_detector_bar(const FwDetector *detector, FwLane lane) {
     FwBar bar = bars[detector->settings->sensitivity];
     if (detector->settings->min_rise > 0)
         bar.min_rise = detector->settings->min_rise;
+    if (detector->learning.phase == FW_PHASE_NOVICE)
+        bar.ratio = NOVICE_RATIO;
     if (lane == FW_LANE_SLOW) {
         bar.hits += 3; /* It has more steps in which to be wrong, and no need to be quick. */
     } else if (detector->cadence.span_ms >= LONG_WINDOW_MS) {
@@ -63,48 +62,29 @@ FwBar fw_detector_bar(const FwDetector *detector, FwLane lane) {
     return bar;
 }
 
-static double work_samples(const FwWindow *window) {
-    return window->total ? (double)window->work / (double)window->total * (double)window->samples : 0;
-}
-
-static void restart_learning(FwDetector *detector) {
-    detector->judging = false;
-    detector->learnt = detector->learnt_warm = 0;
-    for (size_t lane = 0; lane < FW_LANES; lane++)
+static void forget_evidence(FwDetector *detector) {
+    for (size_t lane = 0; lane < FW_LANES && !fw_detector_status(detector).firing; lane++)
         fw_evidence_forget_all(&detector->evidence[lane]);
 }
 
-/* An idle executor still takes samples, all in heartbeats and timers, whose shares then look like a change. */
-static bool is_idle(FwDetector *detector, const FwWindow *window, bool begins_step) {
-    int64_t span_ms = detector->cadence.span_ms;
-    if (span_ms && detector->busy_span_ms)
-        detector->busy *= (float)span_ms / (float)detector->busy_span_ms;
-    detector->busy_span_ms = detector->cadence.n_gaps >= FW_CADENCE_GAPS ? span_ms : 0;
-
-    float work = (float)work_samples(window);
-    if (work * IDLE_FACTOR < detector->busy) {
-        /* So that a lasting change of interval is learnt, in about two weeks of minutes. */
-        detector->busy *= begins_step ? 0.9998F : 1;
-        return true;
-    }
-    if (work > detector->busy * IDLE_FACTOR && detector->busy > 0 && !fw_detector_status(detector).firing)
-        restart_learning(detector); /* All that was learnt so far was idling. */
-    detector->busy += (work - detector->busy) / (detector->learnt_warm ? 16 : 1);
-    return false;
+static void restart_learning(FwDetector *detector) {
+    fw_learning_restart(&detector->learning);
+    forget_evidence(detector);
 }
 
-static void count_learnt(FwDetector *detector, bool warm) {
-    int64_t step = detector->cadence.step, wanted = detector->settings->learn_windows;
-    detector->learnt += detector->learnt_step != step;
-    detector->learnt_step = step;
-    if (warm) {
-        detector->learnt_warm += detector->warm_step != step;
-        detector->warm_step = step;
+/* What a novice has seen becomes the baseline, and what it weighed against a colder one no longer counts. */
+static void count_step(FwDetector *detector, bool used) {
+    FwPhase before = detector->learning.phase;
+    fw_learning_count(&detector->learning, &detector->cadence, used, detector->settings->learn_windows);
+    if (before != FW_PHASE_NOVICE || detector->learning.phase != FW_PHASE_READY)
+        return;
+    for (FwRow *row = detector->memory.rows; row < detector->memory.rows + FW_MEMORY_ROWS; row++) {
+        if (row->shares && !row->held && !row->settled && !row->spike) {
+            row->settled = true;
+            fw_memory_touch(&detector->memory, row);
+        }
     }
-    /* Long windows need not be many, once they have covered every hour of the day. */
-    bool saw_a_day =
-        detector->learnt_warm >= LONG_LEARNING_STEPS && detector->learnt * detector->cadence.span_ms >= FW_DAY_MS;
-    detector->judging |= saw_a_day || (detector->learnt >= wanted && 2 * detector->learnt_warm >= wanted);
+    forget_evidence(detector);
 }
 
 static void weigh(FwDetector *detector, FwLane lane, int64_t step, const FwWindow *window, const FwRow *row) {
@@ -115,8 +95,9 @@ static void weigh(FwDetector *detector, FwLane lane, int64_t step, const FwWindo
     if (!n_rows)
         return;
     FW_AUTO(fw_blend_clear) FwBlend blend = { 0 };
-    fw_blend_init(&blend, row, work_samples(window), rows, n_rows);
-    fw_evidence_add(&detector->evidence[lane], step, window, &blend, fw_detector_bar(detector, lane));
+    fw_blend_init(&blend, row, fw_window_work_samples(window), rows, n_rows);
+    fw_evidence_add(&detector->evidence[lane], step, window, &blend, fw_learning_room(&detector->learning, window),
+                    fw_detector_bar(detector, lane));
 
     /* To the day, so that a window seldom means saving old rows again. */
     for (size_t i = 0; i < n_rows; i++) {
@@ -160,14 +141,10 @@ static bool is_thin(const FwDetector *detector, const FwWindow *window) {
     return !window->total || window->samples < (uint64_t)FW_MAX(detector->settings->min_samples, 1);
 }
 
-static bool is_cold(const FwWindow *window) {
-    return (double)window->work < (1 - COLD_SHARE) * (double)window->total;
-}
-
 /* A window that comes after its step still counts as evidence, for the next verdict. */
 static FwWindowUse take_behind(FwDetector *detector, const FwWindow *window) {
     int64_t step = fw_evidence_step_at(&detector->evidence[FW_LANE_FAST], window->time_ms, detector->cadence.span_ms);
-    if (!step || is_thin(detector, window) || is_cold(window) || work_samples(window) * IDLE_FACTOR < detector->busy)
+    if (!step || is_thin(detector, window) || fw_learning_load(&detector->learning, window) != FW_LOAD_USUAL)
         return FW_WINDOW_LATE;
     FW_AUTO(fw_row_clear) FwRow row = { 0 };
     fw_row_init(&row, window);
@@ -178,18 +155,19 @@ static FwWindowUse take_behind(FwDetector *detector, const FwWindow *window) {
 static FwWindowUse take_busy(FwDetector *detector, const FwWindow *window, const FwLabels *labels,
                              FwAlertList *events) {
     const FwCadence *cadence = &detector->cadence;
-    bool begins_step = detector->warm_step != cadence->step;
+    bool begins_step = detector->learning.used_step != cadence->step;
     if (begins_step) {
         fw_memory_age(&detector->memory, cadence->step, cadence->clock_ms);
         FwRow *rows[FW_MEMORY_ROWS];
-        if (detector->judging && !fw_memory_select(&detector->memory, cadence->step, INT64_MAX, rows))
+        if (detector->learning.phase != FW_PHASE_LEARNING &&
+            !fw_memory_select(&detector->memory, cadence->step, INT64_MAX, rows))
             restart_learning(detector);
     }
     FW_AUTO(fw_row_clear) FwRow row = { 0 };
     fw_row_init(&row, window);
     row.step = cadence->step;
     row.born_ms = row.used_ms = cadence->clock_ms;
-    row.settled = !events || !detector->judging;
+    row.settled = !events || detector->learning.phase == FW_PHASE_LEARNING;
     if (!row.settled) {
         judge(detector, &(FwTurn){ window, &row, labels, begins_step, events });
         row.spike = find_spike(detector);
@@ -197,7 +175,6 @@ static FwWindowUse take_busy(FwDetector *detector, const FwWindow *window, const
     FwWindowUse use = row.settled ? FW_WINDOW_LEARNT : FW_WINDOW_JUDGED;
     fw_causes_mark(detector, &row);
     fw_memory_add(&detector->memory, &row);
-    count_learnt(detector, true);
     return use;
 }
 
@@ -220,7 +197,7 @@ static int64_t ended_after_ms(const FwDetector *detector) {
 static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
                         FwAlertList *events) {
     FwCadence *cadence = &detector->cadence;
-    int64_t step = cadence->step, end_ms = cadence->latest_ms + fw_cadence_patience(cadence, ended_after_ms(detector));
+    int64_t end_ms = cadence->latest_ms + fw_cadence_patience(cadence, ended_after_ms(detector));
     FwCadenceOrder order = fw_cadence_place(cadence, window, FW_MAX(now_ms, 0), ended_after_ms(detector));
     detector->changed = true;
     if (order == FW_CADENCE_STRAY || order == FW_CADENCE_BEHIND)
@@ -233,14 +210,14 @@ static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLa
     free(detector->file);
     detector->file = fw_strdup(window->file);
 
-    if (is_thin(detector, window) || (!is_cold(window) && is_idle(detector, window, cadence->step != step)))
+    FwLoad load = is_thin(detector, window) ? FW_LOAD_IDLE : fw_learning_screen(&detector->learning, window, cadence);
+    if (load == FW_LOAD_IDLE)
         return FW_WINDOW_THIN;
+    if (load == FW_LOAD_AWAKE && !fw_detector_status(detector).firing)
+        restart_learning(detector);
     size_t from = events ? events->count : 0;
-    FwWindowUse use = FW_WINDOW_COLD;
-    if (is_cold(window))
-        count_learnt(detector, false);
-    else
-        use = take_busy(detector, window, labels, events);
+    FwWindowUse use = load == FW_LOAD_COLD ? FW_WINDOW_COLD : take_busy(detector, window, labels, events);
+    count_step(detector, load != FW_LOAD_COLD);
     if (events) {
         fw_gauges_step(&detector->gauges, detector->settings, detector->series, cadence, window, labels, events);
         name_latest_file(detector, events, from);
@@ -288,8 +265,8 @@ bool fw_detector_accept(FwDetector *detector, const char *id, FwAlertList *event
 
 FwDetectorStatus fw_detector_status(const FwDetector *detector) {
     FwDetectorStatus status = {
-        .learning = !detector->judging,
-        .learnt = (uint32_t)FW_MIN(detector->learnt, detector->settings->learn_windows),
+        .learning = detector->learning.phase == FW_PHASE_LEARNING,
+        .learnt = (uint32_t)FW_MIN(detector->learning.steps, detector->settings->learn_windows),
         .to_learn = (uint32_t)detector->settings->learn_windows,
         .firing = fw_gauges_firing(&detector->gauges),
         .window_ms = detector->cadence.span_ms,

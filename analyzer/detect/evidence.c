@@ -4,10 +4,13 @@
 #include "detect/wire.h"
 
 #define SMALLEST_SHARE 0.001
-#define WARM_JIT_SHARE 0.2 /* a warm JVM compiles this much at most */
-#define WARM_UP_ROOM 2.0   /* how much more a function may cost, for each share of compiling beyond that */
-#define GROUP_FACTOR 1.5   /* an area or a rule sums many functions, and with them their errors */
-#define HIT_PART 0.6       /* of the bar's ratio, which one step must reach */
+#define HIT_PART 0.6 /* of the bar's ratio, which one step must reach */
+
+/* By kind of key. An area or a rule sums many functions, and swings with the stages more than any one of them. */
+static const struct {
+    double min_rise; /* times the bar's */
+    double waver;    /* the lasting rise must also exceed this part of the rise that the bar's ratio stands for */
+} kinds[] = { { 1, 0.4 }, { 1.5, 1 } };
 
 enum { MAX_READINGS = 4096 };
 
@@ -30,7 +33,7 @@ void fw_evidence_forget_all(FwEvidence *evidence) {
 }
 
 double fw_bar_min_rise(FwBar bar, uint32_t key) {
-    return bar.min_rise * (fw_key_kind(key) == FW_COST_FUNCTION ? 1 : GROUP_FACTOR);
+    return bar.min_rise * kinds[fw_key_kind(key) != FW_COST_FUNCTION].min_rise;
 }
 
 bool fw_reading_is_hit(const FwReading *reading, const FwStep *step, FwBar bar) {
@@ -52,22 +55,16 @@ static FwStep *open_step(FwEvidence *evidence, int64_t number, int64_t time_ms) 
     return step;
 }
 
-/* While the JIT is busy, much of the code still runs in its slow first form. */
-static double warm_up_room(const FwWindow *window) {
-    double warming = 1 - (double)window->work / (double)window->total;
-    return 1 + WARM_UP_ROOM * FW_MAX(warming - WARM_JIT_SHARE, 0);
-}
-
 static double seconds_of(const FwWindow *window) {
     if (fw_text_equal(window->unit, "ns"))
         return (double)window->total / 1e9;
     return fw_text_equal(window->unit, "samples") ? (double)window->total * (double)window->interval_ns / 1e9 : 0;
 }
 
-void fw_evidence_add(FwEvidence *evidence, int64_t number, const FwWindow *window, const FwBlend *blend, FwBar bar) {
+void fw_evidence_add(FwEvidence *evidence, int64_t number, const FwWindow *window, const FwBlend *blend, FwRoom room,
+                     FwBar bar) {
     FwStep *step = open_step(evidence, number, window->time_ms);
     double per_weight = (double)window->samples / (double)window->total, work = (double)window->work * per_weight;
-    double room = blend->scale * warm_up_room(window);
     step->work += (float)work;
     step->total += (float)window->samples;
     step->seconds += (float)seconds_of(window);
@@ -83,13 +80,14 @@ void fw_evidence_add(FwEvidence *evidence, int64_t number, const FwWindow *windo
             reading = step->readings[r++];
         if (e < blend->count && blend->items[e].key == key) {
             reading.usual += (float)(blend->items[e].share * work);
-            reading.expected += (float)(blend->items[e].share * work * room);
+            reading.expected += (float)(blend->items[e].share * work * blend->scale * room.factor);
             reading.caller = reading.caller ? reading.caller : blend->items[e].caller;
             e++;
         }
         if (c < window->n_costs && window->costs[c].key == key) {
             const FwCost *cost = &window->costs[c++];
             reading.seen += (float)((double)cost->work * per_weight);
+            reading.expected += (float)(work * (cost->kind == FW_COST_FUNCTION ? room.function : room.group));
             reading.caller = *cost->stack ? fw_cost_caller(cost) : reading.caller;
             if (!reading.name && fw_reading_is_hit(&reading, step, bar))
                 reading.name = fw_strdup(cost->name);
@@ -177,8 +175,13 @@ FwTally fw_view_tally(const FwView *view, uint32_t key, int from) {
     return tally;
 }
 
+double fw_tally_needed(const FwTally *tally, FwBar bar) {
+    double waver = kinds[fw_key_kind(tally->key) != FW_COST_FUNCTION].waver;
+    return fw_bar_min_rise(bar, tally->key) * tally->work + waver * (bar.ratio - 1) * tally->expected;
+}
+
 bool fw_tally_passes(const FwTally *tally, FwBar bar) {
-    return tally->hits >= bar.hits && tally->lasting >= fw_bar_min_rise(bar, tally->key) * tally->work &&
+    return tally->hits >= bar.hits && tally->lasting >= fw_tally_needed(tally, bar) &&
            tally->seen >= bar.ratio * tally->expected;
 }
 

@@ -37,6 +37,12 @@ typedef struct {
     int horizon;     /* ... among this many of the latest */
 } FwBar;
 
+/* What a window may cost beyond its blend, while its JVM warms up. */
+typedef struct {
+    double factor;
+    double function, group; /* extra shares, for each function, and each area or rule */
+} FwRoom;
+
 /* The latest steps, oldest first. It points into the evidence. */
 typedef struct {
     const FwStep *steps[FW_EVIDENCE_STEPS];
@@ -57,7 +63,8 @@ typedef struct {
 
 void fw_evidence_clear(FwEvidence *evidence);
 /* Adds a window to @step, which takes the place of the oldest if it is new. */
-void fw_evidence_add(FwEvidence *evidence, int64_t step, const FwWindow *window, const FwBlend *blend, FwBar bar);
+void fw_evidence_add(FwEvidence *evidence, int64_t step, const FwWindow *window, const FwBlend *blend, FwRoom room,
+                     FwBar bar);
 /* The step that covers @time_ms, else 0. */
 int64_t fw_evidence_step_at(const FwEvidence *evidence, int64_t time_ms, int64_t span_ms);
 /* Makes it as if @key had always cost what was expected. */
@@ -82,6 +89,8 @@ static inline double fw_tally_excess(const FwTally *tally) {
 
 /* The smallest rise that counts for @key, as a share of the work. */
 double fw_bar_min_rise(FwBar bar, uint32_t key);
+/* The lasting rise that @tally needs, in samples. */
+double fw_tally_needed(const FwTally *tally, FwBar bar);
 bool fw_tally_passes(const FwTally *tally, FwBar bar);
 
 /* Whether the rise of @function, tallied from @from, is cost that left its caller or its callees: the JIT's inlining

@@ -27,7 +27,7 @@ static const char *verdict_of(const FwDetector *detector, const FwView *view, co
         return "as expected";
     if (tally->hits < view->bar.hits)
         return "quiet: too few hits";
-    if (tally->lasting < fw_bar_min_rise(view->bar, tally->key) * tally->work)
+    if (tally->lasting < fw_tally_needed(tally, view->bar))
         return "quiet: the rise is too small";
     if (!fw_tally_passes(tally, view->bar))
         return "quiet: the ratio is too low";
@@ -52,7 +52,7 @@ FwExplanation fw_detector_explain(const FwDetector *detector, FwCostKind kind, c
         .hits_needed = view.bar.hits,
         .steps = view.count,
         .rise = all.work > 0 ? FW_MAX(all.lasting, 0) / all.work : 0,
-        .rise_needed = fw_bar_min_rise(view.bar, key),
+        .rise_needed = all.work > 0 ? fw_tally_needed(&all, view.bar) / all.work : fw_bar_min_rise(view.bar, key),
         .ratio = all.expected >= 1 ? all.seen / all.expected : -1,
         .ratio_needed = view.bar.ratio,
         .verdict = verdict_of(detector, &view, &all, name),

@@ -8,11 +8,6 @@ enum { VERSION = 1 };
 /* The first number of each kind. They are stored: never change one. */
 enum { HEAD = 0, CAUSES = 32, GAUGES = 64, STEPS = 128, ROWS = 256 };
 
-static const size_t head_numbers[] = {
-    offsetof(FwDetector, learnt),    offsetof(FwDetector, learnt_warm), offsetof(FwDetector, learnt_step),
-    offsetof(FwDetector, warm_step), offsetof(FwDetector, episode),     offsetof(FwDetector, busy_span_ms),
-};
-
 static const size_t cause_numbers[] = {
     offsetof(FwCause, onset_step), offsetof(FwCause, opened_step), offsetof(FwCause, shown_step),
     offsetof(FwCause, opened_ms),  offsetof(FwCause, calm),        offsetof(FwCause, stay),
@@ -27,9 +22,8 @@ static bool *head_changed(FwDetector *detector, size_t index) {
 static bool encode_head(const FwDetector *detector, size_t index, FwBuffer *out) {
     (void)index;
     fw_cadence_encode(&detector->cadence, out);
-    fw_wire_add_times(out, detector, head_numbers, FW_COUNT(head_numbers));
-    fw_wire_add_amount(out, detector->busy);
-    fw_buffer_add_varint(out, detector->judging);
+    fw_learning_encode(&detector->learning, out);
+    fw_buffer_add_varint(out, (uint64_t)detector->episode);
     fw_wire_add_text(out, detector->file);
     return true;
 }
@@ -37,9 +31,8 @@ static bool encode_head(const FwDetector *detector, size_t index, FwBuffer *out)
 static void decode_head(FwDetector *detector, size_t index, FwCursor *in) {
     (void)index;
     fw_cadence_decode(&detector->cadence, in);
-    fw_wire_times(in, detector, head_numbers, FW_COUNT(head_numbers));
-    detector->busy = fw_wire_amount(in);
-    detector->judging = fw_wire_flag(in);
+    fw_learning_decode(&detector->learning, in);
+    detector->episode = fw_wire_time(in);
     free(detector->file);
     detector->file = fw_wire_text(in);
 }

@@ -17,7 +17,7 @@ bool fw_rise_may_join(const FwView *view, uint32_t key, int onset) {
         return false; /* It was up before. */
     /* A known function has a stray hit now and then. One that was all but absent does not. */
     if (since.seen >= 4 * since.expected)
-        return since.hits >= 2;
+        return since.hits >= 3;
     return since.hits >= view->bar.hits - 1 && since.seen >= view->bar.ratio * since.expected;
 }
 

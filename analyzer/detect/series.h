@@ -1,6 +1,7 @@
 /* detect/series.h: a detector's state, shared by the files that make it up. Not for use outside this folder. */
 #pragma once
 #include "detect/detector.h"
+#include "detect/learning.h"
 #include "detect/rise.h"
 #include "detect/threshold.h"
 
@@ -40,14 +41,10 @@ struct FwDetector {
     FwPattern *ignore;
 
     FwCadence cadence;
-    char *file;                     /* the latest */
-    int64_t learnt, learnt_warm;    /* steps */
-    int64_t learnt_step, warm_step; /* the last that each counted */
-    int64_t episode;                /* the number of the latest run of alerts */
-    int64_t busy_span_ms;
-    float busy; /* samples of work in a typical window of that length */
-    bool judging;
-    bool changed; /* any of the above */
+    FwLearning learning;
+    char *file;      /* the latest */
+    int64_t episode; /* the number of the latest run of alerts */
+    bool changed;    /* any of the above */
 
     FwMemory memory;
     FwEvidence evidence[FW_LANES];

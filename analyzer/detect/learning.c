@@ -1,0 +1,118 @@
+#include "detect/learning.h"
+
+#include "detect/wire.h"
+
+/* Shares of compiling and class loading. In the recordings a JVM starts at 0.9, is at 0.45 after a minute and a half,
+ * and settles between 0.1 and 0.2, with single windows up to 0.5. */
+#define COLD_WINDOW 0.6
+#define COLD_RUN 0.5
+#define WARM_RUN 0.25
+#define SETTLED 0.2
+
+/* For each share of compiling above SETTLED. Code runs in its slow first form, the interpreter's share is large, and a
+ * fresh heap takes page faults. */
+#define ROOM_FACTOR 2.0
+#define ROOM_FUNCTION 0.05
+#define ROOM_GROUP 0.25
+
+#define IDLE_FACTOR 20.0  /* less work than usual */
+#define IDLE_DECAY 0.9998 /* of the usual work in each idle window, so that a lasting change of interval is learnt */
+#define WARMING_CREDIT 0.125
+
+enum { WARMING_STEPS = 8, BUSY_WINDOWS = 16, LONG_STEPS = 12 };
+
+double fw_window_work_samples(const FwWindow *window) {
+    return window->total ? (double)window->work / (double)window->total * (double)window->samples : 0;
+}
+
+static double warm_up_share(const FwWindow *window) {
+    return 1 - (double)window->work / (double)window->total;
+}
+
+/* An idle executor still takes samples, all in heartbeats and timers, whose shares would look like a change. */
+FwLoad fw_learning_load(const FwLearning *learning, const FwWindow *window) {
+    double work = fw_window_work_samples(window);
+    if (warm_up_share(window) > COLD_WINDOW || learning->warming > COLD_RUN)
+        return FW_LOAD_COLD;
+    if (work * IDLE_FACTOR < learning->busy)
+        return FW_LOAD_IDLE;
+    return learning->busy > 0 && work > learning->busy * IDLE_FACTOR ? FW_LOAD_AWAKE : FW_LOAD_USUAL;
+}
+
+static void follow_warm_up(FwLearning *learning, const FwWindow *window, const FwCadence *cadence) {
+    double weight = learning->busy > 0 ? FW_MIN((double)window->samples / learning->busy, 1) : 1;
+    double windows = (double)FW_MIN(learning->steps + 1, WARMING_STEPS) * (double)FW_MAX(cadence->last_step_windows, 1);
+    learning->warming += (float)((warm_up_share(window) - learning->warming) * weight / windows);
+    learning->young = learning->warming > (learning->young ? WARM_RUN : COLD_RUN);
+}
+
+FwLoad fw_learning_screen(FwLearning *learning, const FwWindow *window, const FwCadence *cadence) {
+    if (cadence->span_ms && learning->busy_span_ms)
+        learning->busy *= (float)cadence->span_ms / (float)learning->busy_span_ms;
+    learning->busy_span_ms = cadence->n_gaps >= FW_CADENCE_GAPS ? cadence->span_ms : 0;
+    follow_warm_up(learning, window, cadence);
+
+    FwLoad load = fw_learning_load(learning, window);
+    double work = fw_window_work_samples(window);
+    if (load == FW_LOAD_IDLE && cadence->step_windows == 1)
+        learning->busy *= (float)IDLE_DECAY;
+    else if (load == FW_LOAD_AWAKE || (load == FW_LOAD_USUAL && learning->busy == 0))
+        learning->busy = (float)work;
+    else if (load == FW_LOAD_USUAL)
+        learning->busy += (float)((work - learning->busy) / BUSY_WINDOWS);
+    return load;
+}
+
+void fw_learning_count(FwLearning *learning, const FwCadence *cadence, bool used, int64_t wanted) {
+    learning->steps += learning->last_step != cadence->step;
+    learning->last_step = cadence->step;
+    if (used && learning->used_step != cadence->step) {
+        learning->used_step = cadence->step;
+        learning->used_steps++;
+        if (learning->phase != FW_PHASE_READY)
+            learning->experience += learning->young ? (float)WARMING_CREDIT : 1;
+    }
+    /* Long windows need not be many, once they have covered every hour of the day. */
+    bool saw_a_day =
+        learning->used_steps >= LONG_STEPS && cadence->span_ms && learning->steps >= FW_DAY_MS / cadence->span_ms;
+    if (saw_a_day || learning->experience >= (float)wanted)
+        learning->phase = FW_PHASE_READY;
+    else if (learning->phase == FW_PHASE_LEARNING && learning->steps >= wanted && 2 * learning->used_steps >= wanted)
+        learning->phase = FW_PHASE_NOVICE;
+}
+
+void fw_learning_restart(FwLearning *learning) {
+    learning->phase = FW_PHASE_LEARNING;
+    learning->steps = learning->used_steps = 0;
+    learning->experience = 0;
+}
+
+FwRoom fw_learning_room(const FwLearning *learning, const FwWindow *window) {
+    double above = FW_MAX(FW_MAX(warm_up_share(window), learning->warming) - SETTLED, 0);
+    /* New code sets the JIT to work as well, and must not be excused by that. A novice's baseline is no warmer. */
+    bool restarted = learning->young && learning->phase == FW_PHASE_READY;
+    return (FwRoom){ 1 + ROOM_FACTOR * above, restarted ? ROOM_FUNCTION * above : 0, ROOM_GROUP * above };
+}
+
+static const size_t numbers[] = {
+    offsetof(FwLearning, steps),     offsetof(FwLearning, used_steps),   offsetof(FwLearning, last_step),
+    offsetof(FwLearning, used_step), offsetof(FwLearning, busy_span_ms),
+};
+
+void fw_learning_encode(const FwLearning *learning, FwBuffer *out) {
+    fw_buffer_add_varint(out, learning->phase);
+    fw_wire_add_times(out, learning, numbers, FW_COUNT(numbers));
+    fw_wire_add_amount(out, learning->experience);
+    fw_wire_add_amount(out, learning->warming);
+    fw_wire_add_amount(out, learning->busy);
+    fw_buffer_add_varint(out, learning->young);
+}
+
+void fw_learning_decode(FwLearning *learning, FwCursor *in) {
+    learning->phase = (FwPhase)fw_wire_number(in, FW_PHASE_READY);
+    fw_wire_times(in, learning, numbers, FW_COUNT(numbers));
+    learning->experience = fw_wire_amount(in);
+    learning->warming = fw_wire_amount(in);
+    learning->busy = fw_wire_amount(in);
+    learning->young = fw_wire_flag(in);
+}
