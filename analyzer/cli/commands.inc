@@ -13,5 +13,8 @@ FW_COMMAND(convert)
 FW_COMMAND(replay)
 
 /* Agent */
+FW_COMMAND(status)
+FW_COMMAND(accept)
+FW_COMMAND(doctor)
 
 /* Delivery, settings and tracking */
