@@ -8,6 +8,7 @@ FW_COMMAND(rules)
 /* Read and convert */
 FW_COMMAND(top)
 FW_COMMAND(convert)
+FW_COMMAND(info)
 
 /* Alerts */
 FW_COMMAND(replay)

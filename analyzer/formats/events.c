@@ -44,14 +44,14 @@ int fw_events_add(FwReading *reading, const char *name, const char *own_name, co
     for (*out = 0; *out < info->n_events; ++*out) {
         const FwEventInfo *known = &info->events[*out];
         bool same_name = fw_text_equal(known->name, event.name);
-        if (*own_name ? fw_text_equal(known->own_name, event.own_name) : same_name)
+        if (fw_text_equal(known->own_name, event.own_name) && (*own_name || same_name))
             return 0;
         name_taken |= same_name;
     }
     if (info->n_events == FW_READ_MAX_EVENTS)
         return fw_error_set(reading->err, FW_READ_TOO_LARGE, "it has more kinds of event than the limit of %d",
                             FW_READ_MAX_EVENTS);
-    if (name_taken)
+    if (name_taken && *own_name)
         memcpy(event.name, event.own_name, sizeof(event.name));
     info->events[info->n_events++] = event;
     return 0;
@@ -68,7 +68,9 @@ static int match(const FwEventInfo *event, const char *asked) {
         return 1;
     if (strncasecmp(event->own_name, asked, size) == 0 && event->own_name[size] == ':')
         return 2;
-    return !*event->own_name && fw_text_equal(event->name, fw_event_name(asked)) ? 3 : -1;
+    if (*event->own_name)
+        return fw_text_equal(fw_event_name(event->own_name), asked) ? 3 : -1;
+    return fw_text_equal(event->name, fw_event_name(asked)) ? 3 : -1;
 }
 
 static size_t best_event(const FwReading *reading) {

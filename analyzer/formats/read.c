@@ -9,8 +9,7 @@
 
 /* The first match wins, so the loosest goes last. */
 static const FwReader *const readers[] = {
-    &fw_html_reader,
-    &fw_collapsed_reader,
+    &fw_jfr_reader, &fw_svg_reader, &fw_html_reader, &fw_spaa_reader, &fw_perf_reader, &fw_collapsed_reader,
 };
 
 static FwReadOptions with_defaults(const FwReadOptions *given) {

@@ -126,6 +126,7 @@ typedef struct {
 typedef struct {
     FwProfile *profile;     /* freed after the call, unless it is taken with FW_TAKE; meta has the window's times */
     uint32_t index;         /* counts the windows of this event in the chunk, or in the file, from 0; may skip */
+    size_t event;           /* in info->events */
     const FwChunk *chunk;   /* NULL unless JFR */
     const FwReadInfo *info; /* but for JFR, the whole file has been read, and content_id is set */
 } FwReadWindow;

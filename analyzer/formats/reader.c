@@ -145,7 +145,9 @@ int fw_reading_deliver(FwReading *reading, FwProfile **profile, size_t event, ui
     if (!reading->windowing)
         return add_to_result(reading, &owned, event);
 
-    FwReadWindow window = { .profile = FW_TAKE(owned), .index = index, .chunk = chunk, .info = reading->info };
+    FwReadWindow window = {
+        .profile = FW_TAKE(owned), .index = index, .event = event, .chunk = chunk, .info = reading->info
+    };
     int r = reading->windowing->on_window(&window, reading->windowing->context, reading->err);
     fw_profile_free(window.profile);
     reading->stopped = r != 0;
