@@ -19,7 +19,7 @@ static const char *const migrations[] = {
 
     /* Files that are yet to be read. due_clock is 0 once it is their turn. */
     "CREATE TABLE pending (path TEXT PRIMARY KEY, time_ms INT, due_clock INT, inode INT, size INT, mtime_ns INT,"
-    " closed INT, writing INT, seed INT, tries INT, polls INT) WITHOUT ROWID;"
+    " closed INT, writing INT, seed INT, tries INT, polls INT, moves INT) WITHOUT ROWID;"
     "CREATE INDEX pending_by_turn ON pending (due_clock, time_ms);"
 
     /* Files that were looked at. source is the path before any rename; content and next_offset say what was taken. */

@@ -1,0 +1,38 @@
+/* agent/protocol.h: what the daemon asks of its worker, and the answers. Each names its head's fields, then its parts.
+ * The daemon asks one thing at a time. The worker keeps nothing that matters, so it may be killed at any moment. */
+#pragma once
+#include "agent/channel.h"
+
+#define FW_WORKER_FLAG "--worker"
+#define FW_WORKER_FD 3
+#define FW_WORKER_MAX_ORIGINAL_BYTES (64 << 20)
+
+typedef enum {
+    /* arch, host, files, keywords, memory, max_file_size -> DONE */
+    FW_ASK_SETUP = 1,
+    /* labels, series, event, interval_ns, window_ms, content, offset, writing, is_jfr, push, originals; path, source; a
+     * file
+     * -> WINDOW and CHUNK, any number of them, then DONE */
+    FW_ASK_READ,
+    /* first, time_ms, link, pushed_link; path, stored tree -> DONE, with nodes */
+    FW_ASK_ADD_TO_REPORT,
+    /* labels, title, note, timeline, alerts, push -> DONE; HTML, JSON summary, push body */
+    FW_ASK_REPORT,
+    /* labels, push; path; a file -> DONE; the file in a zstd frame, push body */
+    FW_ASK_ORIGINAL,
+
+    /* id, is_page; detector's window, stored tree, push body, original's push body */
+    FW_TELL_WINDOW,
+    /* content, offset: all before it has been told */
+    FW_TELL_CHUNK,
+    /* result, error; after READ also content, unfinished */
+    FW_TELL_DONE,
+} FwMessageType;
+
+static inline int64_t fw_head_int(const json_t *head, const char *key) {
+    return json_integer_value(json_object_get(head, key));
+}
+
+static inline bool fw_head_bool(const json_t *head, const char *key) {
+    return json_is_true(json_object_get(head, key));
+}
