@@ -1,0 +1,267 @@
+"""flamewatch analyze, as its user sees it: the JSON summary, the report and the terminal."""
+import gzip
+import json
+import os
+import shutil
+import sys
+from html.parser import HTMLParser
+from urllib.parse import unquote
+
+import pytest
+
+from support.harness import CLI, ROOT, SHARED, flamewatch, flamewatch_json, needs_shared, run
+from support.receiver import Receiver
+
+GLUTEN = ROOT / "tests/data/gluten-constructed.collapsed"
+TRUTH = json.loads((ROOT / "tests/data/gluten-constructed.truth.json").read_text())
+REPORT = "flamegraph_analysis_report.html"
+
+
+class Page(HTMLParser):
+    """What a reader without scripts gets: elements, the text of each part, and the embedded JSON."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.parts, self.data, self.part, self.script = [], {"": ""}, {}, "", None
+        self.feed(path.read_text())
+        self.ids = [attributes["id"] for _, attributes in self.tags if "id" in attributes]
+        self.links = [attributes["href"] for tag, attributes in self.tags if tag == "a"]
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.append((tag, attributes))
+        self.script = attributes if tag in ("script", "style") else None
+        if tag == "section":
+            self.part = attributes["id"]
+            self.parts[self.part] = ""
+
+    def handle_endtag(self, tag):
+        self.script = None
+
+    def handle_data(self, text):
+        if self.script is None:
+            self.parts[self.part] += text
+        elif "id" in self.script:
+            self.data[self.script["id"]] = json.loads(text)
+
+    def file_links(self):
+        return {link for link in self.links if not link.startswith("#")}
+
+
+def analyze(source, out, *flags):
+    return flamewatch_json("analyze", "--input", source, "--output", out, "--json", "-", *flags), Page(out / REPORT)
+
+
+def write_graph(path, weights):
+    """A constructed page in the form of async-profiler 2.x, with one root for each function."""
+    total, frames, left = sum(weights.values()), "", 0
+    for name, weight in weights.items():
+        frames += f"f(1,{left},{weight},1,'{name}')\n"
+        left += weight
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("<!DOCTYPE html>\n<html><body><h1>CPU profile</h1><canvas id='canvas'></canvas><script>\n"
+                    f"const levels = Array(2);\nf(0,0,{total},3,'all')\n{frames}render();\n</script></body></html>\n")
+
+
+def test_constructed_gluten_profile_is_exact(tmp_path):
+    summary, page = analyze(GLUTEN, tmp_path)
+    assert summary["classes"] == TRUTH["leaf_class"]
+    assert {area["name"]: area["weight"] for area in summary["areas"]} == TRUTH["areas"]
+    assert summary["rules"] == {name: rule["samples"] for name, rule in TRUTH["rules"].items() if rule["samples"]}
+    assert {f["rule"] for f in summary["findings"]} == {name for name, rule in TRUTH["rules"].items() if rule["fires"]}
+    for finding in summary["findings"]:
+        assert finding["arm"] == (TRUTH["rules"][finding["rule"]]["kind"] != "GENERAL")
+        assert all(finding[key] for key in ("why", "advice", "confirm", "source", "stack"))
+        assert finding["title"] in page.parts["findings"] and finding["stack"][-1] in page.parts["findings"]
+    assert len(summary["watch_list"]) == 6
+    assert all(watched["title"] in page.parts["arm"] for watched in summary["watch_list"])
+    assert list(page.parts) == ["", "summary", "dashboard", "findings", "hotspots", "java", "native", "business",
+                                "kernel", "areas", "graph", "files", "arm"]
+    assert page.parts["business"].count("flame\xa0graph") == 30
+    assert "86.2%" in page.parts["dashboard"] and "Gluten + Velox" in page.parts[""]
+    assert sum(page.data["fw-tree-data"]["nodes"]["self"]) == TRUTH["total_samples"]
+
+
+def test_x86_has_no_arm_notes_and_says_that_frames_disagree(tmp_path):
+    summary, page = analyze(GLUTEN, tmp_path, "--arch", "x86")
+    assert not any(finding["arm"] for finding in summary["findings"]) and "arm" not in page.parts
+    assert "the frames come from aarch64" in page.parts["summary"]
+
+
+@pytest.mark.parametrize("stack, arch, basis", [
+    ("demo/A.run", "aarch64", "assumed"),
+    ("demo/A.run;/usr/lib/x86_64-linux-gnu/libc.so.6", "x86", "frames"),
+    ("demo/A.run;/usr/lib/aarch64-linux-gnu/libc.so.6", "aarch64", "frames")])
+def test_architecture_is_stated(tmp_path, stack, arch, basis):
+    (tmp_path / "a.txt").write_text(f"{stack} 5\n")
+    summary, page = analyze(tmp_path / "a.txt", tmp_path)
+    assert (summary["arch"], summary["arch_basis"]) == (arch, basis)
+    assert f"{arch}, {'assumed' if basis == 'assumed' else 'from the frames'}" in page.parts[""]
+
+
+def test_terminal_ends_with_path_findings_and_worst_on_arm(tmp_path):
+    text = flamewatch("analyze", "--input", GLUTEN, "--report-name", "mine.html", "--interval", "10ms",
+                      cwd=tmp_path).stdout
+    places = [text.index(part) for part in ("Report: mine.html", "1. Hash table", "5. ", "Worst known ARM pattern")]
+    assert places == sorted(places) and "6. " not in text and "74.2 CPU-seconds" in text
+    assert os.listdir(tmp_path) == ["mine.html"]
+
+
+def test_links_lead_to_the_hottest_original(tmp_path):
+    names = ["$q23a #1 100%.html", "夜间/查询?.html", "a:b.html"]
+    for i, name in enumerate(names):
+        write_graph(tmp_path / "in" / name, {f"demo/A.f{k}": 90 if k == i else 5 for k in range(3)})
+    (tmp_path / "deep/er").mkdir(parents=True)
+    (tmp_path / "out").symlink_to(tmp_path / "deep/er")
+    summary, page = analyze(tmp_path / "in", tmp_path / "out")
+    assert [hotspot["source"] for hotspot in summary["hotspots"]] == [str(tmp_path / "in" / name) for name in names]
+    assert {(tmp_path / "out" / unquote(link)).resolve() for link in page.file_links()} == \
+        {tmp_path / "in" / name for name in names}
+    assert not any(set(link) & set(" #?:$") for link in page.file_links())
+    assert all(name in page.parts["files"] for name in names)
+
+    for prefix, start in (("../my flames/", "../my%20flames/"), ("https://example.org/f", "https://example.org/f/")):
+        _, page = analyze(tmp_path / "in", tmp_path / "out", "--flame-rel-path", prefix)
+        assert {unquote(link[len(start):]) for link in page.file_links() if link.startswith(start)} == set(names)
+
+
+def test_other_inputs_link_to_our_drawing(tmp_path):
+    write_graph(tmp_path / "in/a.html", {"demo/A.f": 50})
+    (tmp_path / "in/a.html.gz").write_bytes(gzip.compress((tmp_path / "in/a.html").read_bytes()))
+    (tmp_path / "in/a.html").unlink()
+    shutil.copy(GLUTEN, tmp_path / "in")
+    _, page = analyze(tmp_path / "in", tmp_path)
+    assert not page.file_links() and "#fw-profile?function=demo/A.f" in page.links
+    assert {link[1:] for link in page.links} <= set(page.ids) and len(page.ids) == len(set(page.ids))
+
+
+def test_names_stay_text(tmp_path):
+    name = "demo/A.</script><img src=x onerror=\"a\">`&amp;\x1b[2J"
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/<img>.txt").write_bytes(name.replace(";", "").encode() + b"\xff 900\n")
+    (tmp_path / "in/<img src=y>").write_text("no profile\n")
+    result = flamewatch("analyze", tmp_path / "in", "--output", tmp_path, "--engine", "<img>", "--biz-keywords", "<img")
+    page = Page(tmp_path / REPORT)
+    assert "\x1b" not in result.stdout and "</script><img src=x" in page.parts["hotspots"]
+    assert not any(tag in ("img", "link") or "src" in attributes for tag, attributes in page.tags)
+    assert page.data["fw-tree-data"]["total"] == 900
+
+
+def test_files_weigh_by_samples_and_the_report_is_not_read_back(tmp_path):
+    (tmp_path / "a.txt").write_text("demo/A.run 10\n")
+    (tmp_path / "b.txt").write_text("org/apache/spark/scheduler/Task.run;clear_page_[k] 990\n")
+    (tmp_path / "c.html").write_text("<html>not a profile</html>")
+    for _ in range(2):
+        summary, page = analyze(tmp_path, tmp_path)
+        assert summary["classes"] == {"java": 10, "cpp": 0, "kernel": 990, "other": 0}
+        assert [skipped["path"] for skipped in summary["files"]["skipped"]] == [str(tmp_path / "c.html")]
+        assert [item["areas"] for item in summary["files"]["items"]] == [{"Other": 10}, {"Memory": 990}]
+        assert "c.html" in page.parts["files"]
+
+
+def test_sample_covers_each_batch_and_repeats(tmp_path):
+    (tmp_path / "in").mkdir()
+    for stamp in [f"20260101-01{minute:02}00" for minute in range(40)] + ["20260101-090000"]:
+        (tmp_path / f"in/p-{stamp}.txt").write_text("demo/A.run 10\n")
+    (tmp_path / "in/p-20260102-000000.txt").write_text("not a profile\n")
+    summary, page = analyze(tmp_path / "in", tmp_path, "--sample-size", 4)
+    assert (summary["files"]["read"], summary["files"]["sampled_from"], summary["total"]) == (4, 41, 40)
+    assert summary["files"]["items"][-1]["path"].endswith("090000.txt")
+    assert "a sample of 4 of the 41 files" in page.parts["summary"]
+    assert analyze(tmp_path / "in", tmp_path, "--sample-size", 4, "--jobs", 1)[0] == summary
+
+    summary, page = analyze(tmp_path / "in", tmp_path)
+    assert summary["files"]["read"] == 41 and "sampled_from" not in summary["files"]
+    assert sum(point["total"] for point in page.data["fw-timeline-data"]["points"]) == 410
+
+
+def test_keywords_replace_the_default_business_code(tmp_path):
+    (tmp_path / "a.txt").write_text("a/CHNativeBlock.rows 1\nCACHE_lookup 10\nfacebook::velox::f 100\n")
+    assert analyze(tmp_path / "a.txt", tmp_path)[0]["business"] == 100
+    assert analyze(tmp_path / "a.txt", tmp_path, "--biz-keywords", "ClickHouse, CH")[0]["business"] == 1
+
+
+def test_advice_fits_the_host(tmp_path):
+    (tmp_path / "cpuinfo").write_text("Features : fp atomics\r\nCPU implementer : 0x41\r\nCPU part : 0xd40\r\n")
+    summary, page = analyze(GLUTEN, tmp_path, "--cpuinfo", tmp_path / "cpuinfo", "--page-size", "64K")
+    advice = {finding["rule"]: finding["advice"] for finding in summary["findings"]}
+    assert "-mcpu=neoverse-v1" in advice["outline-atomics"] and "HugePages" not in advice["hash-probe"]
+    assert "Graviton3" in page.parts["arm"]
+
+
+def test_large_tree_is_trimmed_and_says_so(tmp_path):
+    lines = (f"main;org/example/service/Stage{i % 97}.run;org/example/service/Step{i}.apply {1 + i % 5}\n"
+             for i in range(20000))
+    (tmp_path / "a.txt").write_text("".join(lines))
+    _, page = analyze(tmp_path / "a.txt", tmp_path)
+    tree = page.data["fw-tree-data"]
+    assert (tmp_path / REPORT).stat().st_size < 1_000_000
+    assert tree["trimmed"] > 0 and sum(tree["nodes"]["self"]) == 60000 and "was trimmed" in page.parts["graph"]
+
+
+def test_no_samples_give_no_findings(tmp_path):
+    write_graph(tmp_path / "idle.html", {})
+    summary, page = analyze(tmp_path / "idle.html", tmp_path)
+    assert (summary["total"], summary["findings"], summary["areas"]) == (0, [], [])
+    assert "no samples" in page.parts["summary"] and "%" not in page.parts["summary"]
+
+
+@pytest.mark.parametrize("flags, status, message", [
+    ([], 2, "--input"),
+    (["--input", "absent"], 1, "absent"),
+    (["--input", "."], 1, "no readable profile"),
+    (["--input", GLUTEN, "--arch", "mips"], 2, "mips"),
+    (["--input", GLUTEN, "--sample-size", "0"], 2, "--sample-size"),
+    (["--input", GLUTEN, "--page-size", "5k"], 2, "--page-size"),
+    (["--input", GLUTEN, "--cpuinfo", GLUTEN], 2, "/proc/cpuinfo"),
+    (["--input", GLUTEN, "--output", GLUTEN / "below"], 1, "gluten-constructed")])
+def test_refusals(tmp_path, flags, status, message):
+    result = flamewatch("analyze", *flags, status=status, cwd=tmp_path)
+    assert message in result.stderr and not result.stdout and not os.listdir(tmp_path)
+
+
+def test_language_model_writes_the_words_or_falls_back(tmp_path):
+    answer = {"choices": [{"message": {"content": "Probes <b>dominate</b>."}, "finish_reason": "stop"}]}
+    with Receiver(lambda call: (200, answer)) as model:
+        (tmp_path / "model.conf").write_text(f"[language_model]\nurl = {model.url}/v1\nmodel = test-model\n")
+        summary, page = analyze(GLUTEN, tmp_path, "--config", tmp_path / "model.conf")
+        assert summary["narrative"] == {"source": "model", "model": "test-model", "text": "Probes <b>dominate</b>."}
+        assert "Model-written" in page.parts["summary"] and "Probes <b>dominate</b>." in page.parts["summary"]
+        assert b"hash-probe" in model.calls[0].body and GLUTEN.name.encode() not in model.calls[0].body
+
+        model.answer = lambda call: 400
+        summary, page = analyze(GLUTEN, tmp_path, "--config", tmp_path / "model.conf")
+        assert summary["narrative"]["source"] == "findings" and "Model-written" not in page.parts["summary"]
+        assert "Likely cause: Hash table probes" in page.parts["summary"]
+
+
+@needs_shared
+def test_real_spark_agrees_with_top(tmp_path):
+    folder = SHARED / "profiles/loop-html"
+    summary, page = analyze(folder, tmp_path)
+    top = flamewatch_json("top", folder, "--json", "--limit", 100)
+    assert [(h["name"], h["self"], h["total"]) for h in summary["hotspots"]] == \
+        [(f["name"], f["self"], f["total"]) for f in top["functions"]]
+    assert sum(area["weight"] for area in summary["areas"] if area["name"] == "Other") < 0.02 * summary["total"]
+    assert (summary["arch"], len(page.file_links())) == ("x86", 20)
+    assert (tmp_path / REPORT).stat().st_size < 1_000_000
+
+
+@needs_shared
+def test_one_recording_gets_a_timeline(tmp_path):
+    summary, page = analyze(SHARED / "profiles/recorded/v4.5-spark.jfr", tmp_path)
+    points = page.data["fw-timeline-data"]["points"]
+    assert len(points) > 1 and sum(point["total"] for point in points) == summary["total"]
+
+
+@needs_shared
+def test_emulated_aarch64_recording(tmp_path):
+    summary, _ = analyze(SHARED / "profiles/recorded/aarch64-emulated.perf.txt", tmp_path)
+    callers = {finding["rule"]: finding["caller"] for finding in summary["findings"] if finding["arm"]}
+    assert (summary["arch"], summary["arch_basis"]) == ("aarch64", "frames")
+    assert {"outline-atomics", "int128-divide"} <= set(callers)
+
+
+@needs_shared
+def test_check_analysis():
+    run(sys.executable, SHARED / "tools/check-analysis", env={**os.environ, "FLAMEWATCH": str(CLI)}, timeout=300)

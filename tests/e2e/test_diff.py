@@ -1,0 +1,95 @@
+"""flamewatch diff: its four outputs and its gate."""
+import json
+import re
+
+import pytest
+
+from support.harness import flamewatch, flamewatch_json
+
+JOIN, SORT = "facebook::velox::exec::HashProbe::addInput", "facebook::velox::exec::OrderBy::addInput"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, stacks):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("".join(f"{stack} {weight}\n" for stack, weight in stacks.items()))
+    write("base", {JOIN: 6000, SORT: 4000})
+    return write
+
+
+def diff(*args, **options):
+    return flamewatch_json("diff", *args, "--json", "-", **options)
+
+
+def changes(rows):
+    return {row["name"]: row["change"] for row in rows}
+
+
+def test_uniform_slowdown_shows(write):
+    write("slow", {JOIN: 9000, SORT: 6000})
+    result = diff("base", "slow", "--interval", "10ms")
+    assert (result["unit"], result["total"]["ratio"]) == ("seconds", 1.5)
+    assert changes(result["areas"]) == {"Join": 30, "Sort": 20}
+    assert all(row["base"]["share"] == row["new"]["share"] for row in result["areas"])
+    text = flamewatch("diff", "base", "slow").stdout
+    assert "50.0% more" in text and "spread evenly" in text
+    assert re.search(r"6,000 +9,000 +\+3,000 +\+50.0% .* Join", text)
+
+
+@pytest.mark.parametrize("stacks, flags, status", [
+    ({JOIN: 6000, SORT: 4000}, [], 0),
+    ({JOIN: 6500, SORT: 4500}, [], 0),
+    ({JOIN: 6501, SORT: 4500}, [], 3),
+    ({JOIN: 7500, SORT: 1000}, [], 3),
+    ({JOIN: 12000, SORT: 8000}, ["--work-ratio", 2], 0),
+    ({JOIN: 60000, SORT: 40000}, ["--base-interval", "10ms", "--new-interval", "1ms"], 0),
+    ({JOIN: 6000, SORT: 4000}, ["--base-interval", "10ms", "--new-interval", "20ms"], 3)])
+def test_gate(write, stacks, flags, status):
+    write("new", stacks)
+    assert diff("base", "new", "--fail-above", "10%", *flags, status=status)["gate"]["passed"] == (status == 0)
+
+
+@pytest.mark.parametrize("side", ["empty-folder", "no-bytes", "no-weight", "absent"])
+def test_an_empty_side_never_passes(write, tmp_path, side):
+    (tmp_path / "empty-folder").mkdir()
+    write("no-bytes", {})
+    write("no-weight", {JOIN: 0})
+    for sides in (("base", side), (side, "base")):
+        assert side in flamewatch("diff", *sides, "--fail-above", 10, status=1).stderr
+
+
+def test_files_pair_by_name(write):
+    write("x86/q1.collapsed", {f"{JOIN};__memmove_avx_unaligned_erms": 1000})
+    write("x86/q23a.collapsed", {JOIN: 1000, SORT: 1000})
+    write("x86/q99.collapsed", {SORT: 1000})
+    write("arm/q1.collapsed", {f"{JOIN};__memcpy_sve": 1000})
+    write("arm/q23a.txt", {JOIN: 1000, f"{JOIN};__udivti3": 800, SORT: 1000})
+    result = diff("x86", "arm")
+    assert changes(result["files"]) == {"q23a": 800, "q1": 0} and result["files"][0]["area"] == "Join"
+    assert [(row["name"], row["rule"]) for row in result["worse_on_arm"]] == [("128-bit divide", "int128-divide")]
+    assert result["warnings"] == ["Only the base has q99. That is 25.0% of its total, so the totals are not of the "
+                                  "same work."]
+
+
+def test_names_stay_text_in_every_output(write, tmp_path):
+    write("new", {JOIN: 6000, "demo/A.b|`<img src=x>\x1b[2J</script>": 500})
+    result = flamewatch("diff", "base", "new", "--output", "out/diff.html", "--markdown", "diff.md", "--json", "d.json")
+    page, markdown = (tmp_path / "out/diff.html").read_text(), (tmp_path / "diff.md").read_text()
+    assert "\x1b" not in result.stdout and "<img" not in page + markdown
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines() if line.startswith("|")} == {7}
+    assert f"| `{SORT}` | 4,000 | 0 | -4,000 (-100.0%) |" in markdown
+    trees = [json.loads(text) for text in re.findall(r'id="fw-(?:base|new)-data">(.*?)</script>', page)]
+    assert [tree["total"] for tree in trees] == [10000, 6500]
+    assert json.loads((tmp_path / "d.json").read_text())["total"]["change"] == -3500
+
+
+@pytest.mark.parametrize("flags", [["base"], ["base", "base", "--fail-above", "-1"],
+                                   ["base", "base", "--json", "-", "--markdown", "-"]])
+def test_wrong_usage(write, flags):
+    assert not flamewatch("diff", *flags, status=2).stdout

@@ -1,0 +1,150 @@
+#include "subject.h"
+
+#include "analysis/compare.h"
+#include "base/text.h"
+
+#include <math.h>
+
+#define V "facebook::velox::"
+#define JOIN V "exec::HashProbe::addInput"
+#define SORT V "exec::OrderBy::addInput"
+#define DECODER V "parquet::RleBpDataDecoder::"
+
+typedef struct {
+    Subject sides[FW_SIDES];
+    FwComparison *comparison;
+} Pair;
+
+static void pair_clear(Pair *pair) {
+    fw_comparison_free(pair->comparison);
+    subject_clear(&pair->sides[FW_BASE]);
+    subject_clear(&pair->sides[FW_NEW_SIDE]);
+}
+
+static Pair compare(const FwCatalogue *catalogue, FwProfile *base, FwProfile *other, double work) {
+    Pair pair = { { subject_of(catalogue, base, FW_ARCH_UNKNOWN), subject_of(catalogue, other, FW_ARCH_UNKNOWN) } };
+    FwSide sides[] = { { "a", pair.sides[0].analysis, NULL, 1 }, { "b", pair.sides[1].analysis, NULL, work } };
+    assert_int_equal(fw_comparison_new(&sides[0], &sides[1], &pair.comparison, NULL), 0);
+    return pair;
+}
+
+#define PAIR(base, other) FW_AUTO(pair_clear) Pair pair = compare(*state, profile_from(base), profile_from(other), 1)
+
+static FwChange row(const FwChanges *changes, const char *name) {
+    for (size_t i = 0; i < changes->count; i++)
+        if (fw_text_equal(changes->items[i].name, name))
+            return changes->items[i];
+    fail_msg("no row for %s", name);
+    return (FwChange){ 0 };
+}
+
+static void assert_near(double value, double wanted) {
+    if (fabs(value - wanted) > 1e-9)
+        fail_msg("%g, wanted %g", value, wanted);
+}
+
+static void test_one_function_shrinking_leaves_the_others(void **state) {
+    PAIR(JOIN " 5000\n" SORT " 5000", JOIN " 1000\n" SORT " 5000");
+    FwChange sort = row(&pair.comparison->functions, SORT);
+    assert_true(sort.share[FW_NEW_SIDE] > 0.8);
+    assert_near(sort.change, 0);
+    assert_near(row(&pair.comparison->areas, "Join").change, -4000);
+    assert_null(fw_comparison_over_limit(pair.comparison, 0));
+}
+
+static void test_gate(void **state) {
+    static const struct {
+        const char *other;
+        double percent;
+        const char *over;
+    } cases[] = {
+        { JOIN " 5500\n" SORT " 5500", 10, NULL },
+        { JOIN " 5500\n" SORT " 5501", 10, "Total" },
+        { JOIN " 6001\n" SORT " 3000", 10, "Join" },
+        { JOIN " 5000\n" SORT " 5000", 0, NULL },
+    };
+    for (size_t i = 0; i < FW_COUNT(cases); i++) {
+        PAIR(JOIN " 5000\n" SORT " 5000", cases[i].other);
+        const FwChange *over = fw_comparison_over_limit(pair.comparison, cases[i].percent);
+        assert_string_equal(over ? over->name : "none", cases[i].over ? cases[i].over : "none");
+    }
+}
+
+static void test_intervals_and_work(void **state) {
+    FwProfile *base = profile_from(JOIN " 1000"), *other = profile_from(JOIN " 20000");
+    base->meta.interval_ns = 10000000;
+    other->meta.interval_ns = 1000000;
+    FW_AUTO(pair_clear) Pair pair = compare(*state, base, other, 2);
+    assert_true(pair.comparison->timed);
+    assert_near(pair.comparison->total.cost[FW_BASE], 10);
+    assert_near(pair.comparison->total.change, 0);
+}
+
+static void test_units_that_cannot_be_compared(void **state) {
+    FwProfile *other = profile_from(JOIN " 4096");
+    fw_profile_set_event(other, "alloc", "bytes");
+    FW_AUTO(pair_clear) Pair pair = compare(*state, profile_from(JOIN " 10"), other, 1);
+    assert_false(pair.comparison->comparable);
+    assert_holds(pair.comparison->warnings.items[1], "events differ");
+}
+
+static void test_names_for_the_same_work_fold(void **state) {
+    PAIR("read;entry_SYSCALL_64_after_hwframe_[k];do_syscall_64_[k] 100\n"
+         "read;entry_SYSCALL_64_after_hwframe_[k];do_syscall_64_[k];__x64_sys_read_[k] 100\n" JOIN
+         ";__memmove_avx_unaligned_erms 1000\n" JOIN ";__memset_evex_unaligned_erms 500\n" JOIN " 1000\n" DECODER
+         "readWithVisitor<true>;" DECODER "fastPath<true>;" V "dwio::common::unpack 1000",
+         "read;el0t_64_sync_[k];el0_svc_[k];el0_svc_common.constprop.0_[k] 100\n"
+         "read;el0t_64_sync_[k];el0_svc_[k];invoke_syscall_[k];__arm64_sys_read_[k] 100\n" JOIN
+         ";__memcpy_generic 1000\n" JOIN ";__memset_kunpeng 500\n" JOIN " 1000\n" JOIN
+         ";__aarch64_ldadd4_acq_rel 700\n" DECODER "readWithVisitor<true> 3000");
+    const FwComparison *comparison = pair.comparison;
+    static const char *const unchanged[] = { "system call entry", "sys_read", "memcpy", "memset" };
+    for (size_t i = 0; i < FW_COUNT(unchanged); i++)
+        assert_near(row(&comparison->functions, unchanged[i]).change, 0);
+    assert_int_equal(comparison->functions.count, 6);
+    assert_int_equal(comparison->arm_side, FW_NEW_SIDE);
+    assert_int_equal(comparison->worse_on_arm.count, 2);
+    const FwChange *worse = comparison->worse_on_arm.items;
+    assert_string_equal(worse[0].rule->id, "scan-scalar-path");
+    assert_near(worse[0].change, 2000);
+    assert_string_equal(worse[1].name, JOIN);
+    assert_string_equal(worse[1].rule->id, "outline-atomics");
+    assert_string_equal(worse[1].area, "Join");
+}
+
+static void test_arm_may_be_the_base(void **state) {
+    PAIR("f;__memcpy_sve 3000\ng 1000", "f;__memmove_evex_unaligned_erms 1000\ng 2000");
+    assert_int_equal(pair.comparison->worse_on_arm.count, 1);
+    assert_string_equal(pair.comparison->worse_on_arm.items[0].name, "memcpy");
+}
+
+static void test_time_that_only_moved(void **state) {
+    PAIR("main;f 1000\nmain;f;g 2000\nmain;h 1000\nmain;h;k 1000", "main;f 3000\nmain;h 3000\nmain;h;k 500");
+    assert_string_equal(row(&pair.comparison->functions, "f").moved_with, "g");
+    assert_string_equal(row(&pair.comparison->functions, "g").moved_with, "f");
+    assert_null(row(&pair.comparison->functions, "h").moved_with); /* its total grew */
+    assert_null(row(&pair.comparison->functions, "k").moved_with);
+}
+
+static void test_noise_and_stack_quality(void **state) {
+    PAIR("main;f 1000\nmain;g 1000", "main;f 1050\n[break_stack_range];g 1500\n[unknown_Java] 100");
+    assert_true(row(&pair.comparison->functions, "f").noise);
+    assert_false(row(&pair.comparison->functions, "g").noise);
+    assert_int_equal(pair.comparison->functions.count, 2);
+    assert_int_equal(pair.comparison->warnings.count, 1);
+    assert_holds(pair.comparison->warnings.items[0], "broken stacks are 0.0% of the base and 60.4% of the new side");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_one_function_shrinking_leaves_the_others),
+        cmocka_unit_test(test_gate),
+        cmocka_unit_test(test_intervals_and_work),
+        cmocka_unit_test(test_units_that_cannot_be_compared),
+        cmocka_unit_test(test_names_for_the_same_work_fold),
+        cmocka_unit_test(test_arm_may_be_the_base),
+        cmocka_unit_test(test_time_that_only_moved),
+        cmocka_unit_test(test_noise_and_stack_quality),
+    };
+    return cmocka_run_group_tests(tests, catalogue_setup, catalogue_teardown);
+}
