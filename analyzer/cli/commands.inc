@@ -19,3 +19,4 @@ FW_COMMAND(accept)
 FW_COMMAND(doctor)
 
 /* Delivery, settings and tracking */
+FW_COMMAND(push)

@@ -1,0 +1,245 @@
+/* cli/push.c: `flamewatch push` sends profiles to a collector as an agent would, with no state of its own.
+ * A profile's id follows from its labels, its file's name and its content, so pushing twice stores it once. */
+#include "cli/command.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "detect/labels.h"
+#include "formats/batch.h"
+#include "model/merge.h"
+#include "report/summary.h"
+#include "runtime/push.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum { ATTEMPTS = 4, LONGEST_WAIT_MS = 120 * 1000, STOP = 1 };
+
+static const FwOption options[] = {
+    { "collector", "URL", "The collector's address. Required." },
+    { "token-file", "FILE", "A file that holds a token that may push." },
+    { "label", "K=V", "A label for every profile; may be repeated." },
+    { "host", "NAME", "The host that was profiled (default: this one)." },
+    { "arch", "ARCH", "Its architecture: aarch64 or x86 (default: what the frames show, else this machine's)." },
+    { "event", "EVENT", "Push only this event, and take files that do not show theirs for it (default: all)." },
+    { "interval", "TIME", "The sampling interval of files that do not show it, such as 10ms." },
+    { "ca-file", "FILE", "Trust this authority for the collector's certificate." },
+    { "cert-file", "FILE", "A client certificate." },
+    { "key-file", "FILE", "Its key." },
+    { 0 },
+};
+
+typedef struct {
+    char *url;
+    FwHttpAccess access;
+
+    const FwArgs *args;
+    FwLabels labels;
+    FwArch arch, own_arch;
+    FwReadOptions read;
+    FwCatalogue *catalogue;
+    FwHttp *http;
+    FwPace pace;
+    const char *path;
+    size_t pushed, refused;
+} Pusher;
+
+static const FwSettingKey keys[] = {
+    { .name = "collector", .type = FW_SETTING_URL, .offset = offsetof(Pusher, url) },
+    FW_HTTP_ACCESS_KEYS(offsetof(Pusher, access)),
+    { 0 },
+};
+static const FwSettingSection schema[] = { { .name = "push", .keys = keys }, { 0 } };
+
+static void pusher_clear(Pusher *pusher) {
+    fw_settings_clear(schema, pusher);
+    fw_labels_clear(&pusher->labels);
+    fw_catalogue_free(pusher->catalogue);
+    fw_http_free(pusher->http);
+}
+
+static int read_destination(Pusher *pusher, FwError *err) {
+    static const char *const flags[] = { "collector", "token-file", "ca-file", "cert-file", "key-file" };
+    for (size_t i = 0; i < FW_COUNT(flags); i++) {
+        const char *value = fw_args_get(pusher->args, flags[i], NULL);
+        if (value && fw_settings_set(schema, pusher, "push", NULL, flags[i], value, err) < 0)
+            return fw_error_prefix(err, -EINVAL, "--%s: ", flags[i]);
+    }
+    if (!pusher->url)
+        return fw_error_set(err, -EINVAL, "--collector URL is required");
+    return fw_http_access_check(&pusher->access, err);
+}
+
+static int read_labels(Pusher *pusher, FwError *err) {
+    const FwArgs *args = pusher->args;
+    FW_AUTO(fw_freep) char *own_host = fw_default_host();
+    int r = fw_labels_set(&pusher->labels, "host", fw_args_get(args, "host", own_host), err);
+    if (r >= 0)
+        r = fw_labels_set(&pusher->labels, "watch", "push", err);
+    size_t position = 0;
+    for (const char *pair; r >= 0 && (pair = fw_args_next(args, "label", &position));)
+        r = fw_labels_parse(&pusher->labels, pair, '=', err);
+    if (r < 0)
+        return r;
+
+    struct utsname system;
+    const char *arch = fw_args_get(args, "arch", fw_labels_get(&pusher->labels, "arch"));
+    pusher->own_arch = uname(&system) == 0 ? fw_arch_parse(system.machine) : FW_ARCH_UNKNOWN;
+    pusher->arch = arch ? fw_arch_parse(arch) : FW_ARCH_UNKNOWN;
+    return arch && !pusher->arch ? fw_error_set(err, -EINVAL, "'%s' is not aarch64 or x86", arch) : 0;
+}
+
+static void wait_for_turn(const Pusher *pusher) {
+    for (int64_t left_ms; (left_ms = pusher->pace.not_before_ms - fw_time_monotonic_ms()) > 0;)
+        usleep((useconds_t)FW_MIN(left_ms, 500) * 1000);
+}
+
+static FwVerdict post(Pusher *pusher, const FwBuffer *body) {
+    FW_AUTO(fw_freep) char *url = fw_http_url_join(pusher->url, "/api/v1/profiles");
+    FwHttpRequest request = { .url = url,
+                              .content_type = FW_PUSH_CONTENT_TYPE,
+                              .body = body->data,
+                              .body_size = body->size,
+                              .access = &pusher->access };
+    for (;;) {
+        FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+        wait_for_turn(pusher);
+        fw_http_call(pusher->http, &request, &reply, NULL);
+        FwVerdict verdict = fw_push_judge(&reply);
+        int64_t now_ms = fw_time_monotonic_ms();
+        fw_pace_step(&pusher->pace, &verdict, now_ms);
+        /* Someone is waiting, so a wrong token or address is not tried again. */
+        bool may_pass = !reply.status || reply.status >= 500 || reply.status == 429 || reply.status == 408;
+        if (!may_pass || pusher->pace.failures >= ATTEMPTS || pusher->pace.not_before_ms > now_ms + LONGEST_WAIT_MS)
+            return verdict;
+    }
+}
+
+static FwAnalysis *analyse(const Pusher *pusher, const FwProfile *raw, const FwProfile *stable) {
+    FwAnalysisOptions how = { .arch = pusher->arch, .never_assume = true };
+    fw_analysis_weigh_paths(pusher->catalogue, raw, &how);
+    FwAnalysis *analysis = fw_analysis_new(pusher->catalogue, stable, &how);
+    if (analysis->arch != FW_ARCH_UNKNOWN)
+        return analysis;
+    fw_analysis_free(analysis);
+    how.arch = pusher->own_arch;
+    return fw_analysis_new(pusher->catalogue, stable, &how);
+}
+
+static void identify(const Pusher *pusher, const FwReadWindow *window, const json_t *labels,
+                     char id[static FW_ID_SIZE]) {
+    FW_AUTO(fw_buffer_clear) FwBuffer identity = { 0 };
+    fw_json_dump(&identity, labels);
+    fw_buffer_printf(&identity, "\n%s\n%s\n%s\n%u", fw_path_name(pusher->path),
+                     window->chunk ? window->chunk->id : window->info->content_id, window->profile->meta.event,
+                     window->index);
+    fw_hash_id(identity.data, identity.size, id);
+}
+
+static void encode(const Pusher *pusher, const FwReadWindow *window, FwBuffer *body) {
+    FW_AUTO(fw_profile_freep) FwProfile *stable = fw_profile_convert(window->profile, FW_NAMING_STABLE);
+    FW_AUTO(fw_analysis_freep) FwAnalysis *analysis = analyse(pusher, window->profile, stable);
+    FW_AUTO(fw_labels_clear) FwLabels own = { 0 };
+    fw_labels_add_all(&own, &pusher->labels, NULL);
+    fw_labels_set(&own, "arch", fw_arch_name(analysis->arch), NULL);
+    fw_labels_from_path(&own, NULL, 0, pusher->path);
+
+    FW_AUTO(json_decrefp) json_t *labels = fw_labels_to_json(&own);
+    FW_AUTO(json_decrefp) json_t *series = json_pack("[s]", "job");
+    FW_AUTO(json_decrefp) json_t *summary = fw_summary_json(analysis, NULL, FW_SUMMARY_SHORT);
+    FW_AUTO(fw_buffer_clear) FwBuffer tree = { 0 };
+    fw_stored_write(stable, &tree);
+    char id[FW_ID_SIZE];
+    identify(pusher, window, labels, id);
+    fw_push_encode_profile(body, &(FwPush){ .id = id,
+                                            .time_ms = stable->meta.end_ms ? stable->meta.end_ms : fw_time_now_ms(),
+                                            .labels = labels,
+                                            .name = fw_path_name(pusher->path),
+                                            .series = series,
+                                            .summary = summary,
+                                            .payload = tree.data,
+                                            .payload_size = tree.size });
+}
+
+static int push_window(FwReadWindow *window, void *context, FwError *err) {
+    Pusher *pusher = context;
+    if (!window->profile->total)
+        return 0;
+    FW_AUTO(fw_buffer_clear) FwBuffer body = { 0 };
+    encode(pusher, window, &body);
+    FwVerdict verdict = post(pusher, &body);
+    if (verdict.outcome == FW_RETRY) {
+        char origin[300];
+        fw_http_origin(pusher->url, origin, sizeof(origin));
+        return fw_error_set(err, STOP, "%s: %s", origin, verdict.problem);
+    }
+    if (verdict.outcome == FW_REFUSED)
+        fw_args_note(pusher->args, "%s: the collector refused it: %s", pusher->path, verdict.problem);
+    pusher->pushed += verdict.outcome == FW_DELIVERED;
+    pusher->refused += verdict.outcome == FW_REFUSED;
+    return 0;
+}
+
+static int push_files(Pusher *pusher, const FwPaths *paths) {
+    FwWindowing windowing = { .window_ms = FW_MINUTE_MS, .on_window = push_window, .context = pusher };
+    size_t skipped = 0;
+    bool progress = isatty(STDERR_FILENO);
+    for (size_t i = 0; i < paths->count; i++) {
+        FwReadInfo info;
+        FwError err;
+        size_t before = pusher->pushed + pusher->refused;
+        pusher->path = paths->items[i];
+        int r = fw_read_path_windows(pusher->path, &pusher->read, &windowing, &info, &err);
+        if (r == STOP)
+            return fw_args_fail(pusher->args, "%s (after %zu profiles; running it again repeats none)", err.message,
+                                pusher->pushed);
+        if (r >= 0 && pusher->pushed + pusher->refused == before)
+            r = fw_error_set(&err, -ENODATA, "%s: it holds no samples", pusher->path);
+        if (r < 0)
+            fw_args_note(pusher->args, "skipped %s", err.message);
+        skipped += r < 0;
+        if (progress)
+            fprintf(stderr, "%zu of %zu files\r", i + 1, paths->count);
+    }
+    if (!pusher->pushed && !pusher->refused)
+        return fw_args_fail(pusher->args, "no readable profile");
+    printf("Profiles pushed: %zu, refused: %zu. Files skipped: %zu.\n", pusher->pushed, pusher->refused, skipped);
+    return pusher->refused ? FW_EXIT_FAILED : FW_EXIT_OK;
+}
+
+static int run(const FwArgs *args) {
+    FW_AUTO(pusher_clear)
+    Pusher pusher = { .args = args,
+                      .read = { .event = fw_args_get(args, "event", NULL), .hash = true },
+                      .pace.seed = fw_pace_seed() };
+    FW_AUTO(fw_paths_clear) FwPaths paths = { 0 };
+    FwError err;
+    if (!args->n_operands)
+        return fw_args_misuse(args, "give at least one file or directory");
+    if (read_destination(&pusher, &err) < 0 || read_labels(&pusher, &err) < 0 ||
+        fw_args_duration(args, "interval", &pusher.read.interval_ns, &err) < 0)
+        return fw_args_misuse(args, "%s", err.message);
+    for (size_t i = 0; i < args->n_operands; i++)
+        if (fw_paths_add(&paths, args->operands[i], &err) < 0)
+            return fw_args_fail(args, "%s", err.message);
+    if (fw_catalogue_new(NULL, &pusher.catalogue, &err) < 0 || fw_http_new(NULL, &pusher.http, &err) < 0)
+        return fw_args_fail(args, "%s", err.message);
+    return push_files(&pusher, &paths);
+}
+
+const FwCommand fw_command_push = {
+    .name = "push",
+    .usage = {
+        .program = "flamewatch push",
+        .operands = "PATH...",
+        .summary = "Send profiles to a collector",
+        .description = "Each file goes onto the timeline at its own time, and a recording is cut into windows of a minute.\n"
+                       "Pushing the same files with the same labels again stores nothing twice. No alert is raised.",
+        .options = { options },
+        .examples = "flamewatch push profiles/ --collector http://127.0.0.1:8470 --label job=orders_etl\n"
+                    "flamewatch push canary/ --collector https://flamewatch.example.com --token-file token --arch aarch64",
+    },
+    .run = run,
+};
