@@ -4,6 +4,7 @@
 #include "agent/health.h"
 #include "agent/host.h"
 #include "agent/intake.h"
+#include "agent/process.h"
 #include "agent/reports.h"
 #include "agent/series.h"
 #include "agent/supervisor.h"
@@ -376,6 +377,7 @@ static int run_loop(FwAgent *agent, FwError *err) {
             fw_log_with(FW_LOG_INFO, FW_LOG_FIELDS({ "WATCH", settings->watches[i].name }), "%s %s",
                         agent->once ? "reading" : "watching", settings->watches[i].paths.items[k]);
     fw_log_info("reports go to %s/reports", settings->state_dir);
+    fw_process_unmap_start_up();
     sd_notify(0, "READY=1\nSTATUS=Scanning");
 
     while (!agent->stopping) {

@@ -1,7 +1,7 @@
 #include "agent/health.h"
 
-#include "agent/host.h"
 #include "agent/metrics.h"
+#include "agent/process.h"
 #include "agent/supervisor.h"
 #include "agent/timer.h"
 #include "agent/watcher.h"

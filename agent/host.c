@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <glob.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -33,12 +32,4 @@ void fw_host_inspect(FwHostFacts *host) {
     confstr(_CS_GNU_LIBC_VERSION, libc, sizeof(libc));
     if (fw_starts_with(libc, "glibc "))
         snprintf(host->glibc, sizeof(host->glibc), "%.15s", libc + strlen("glibc "));
-}
-
-int64_t fw_resident_bytes(pid_t pid) {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/statm", (int)pid);
-    FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
-    const char *resident = fw_file_read(path, 4096, &text, NULL) < 0 ? NULL : strchr(fw_buffer_text(&text), ' ');
-    return resident ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }

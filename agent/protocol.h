@@ -14,9 +14,11 @@ typedef enum {
      * file
      * -> WINDOW and CHUNK, any number of them, then DONE */
     FW_ASK_READ,
-    /* first, time_ms, link, pushed_link; path, stored tree -> DONE, with nodes */
-    FW_ASK_ADD_TO_REPORT,
-    /* labels, title, note, timeline, alerts, push -> DONE; HTML, JSON summary, push body */
+    /* first; stored tree -> DONE, with nodes: adds it to the report's tree */
+    FW_ASK_MERGE,
+    /* time_ms, link, pushed_link; stored tree, path -> DONE: gives a merged one its row in the report */
+    FW_ASK_LIST,
+    /* labels, title, note, timeline, alerts, sampled_from, push -> DONE; HTML, JSON summary, push body */
     FW_ASK_REPORT,
     /* labels, push; path; a file -> DONE; the file in a zstd frame, push body */
     FW_ASK_ORIGINAL,

@@ -16,6 +16,12 @@
 
 enum { FIRST_PAUSE_MS = 15000, TIMELINE_POINTS = 288, TIMELINE_FUNCTIONS = 12, MAX_ALERTS = 20 };
 
+typedef struct {
+    int64_t id;
+    bool merged;
+    bool overwritten; /* a later profile came from a file of the same name */
+} Tree;
+
 /* The report that is being made. */
 struct FwReports {
     int64_t series, reports, latest_ms;
@@ -24,11 +30,11 @@ struct FwReports {
     FwAlert *alert; /* if it is evidence */
     int step;       /* of that evidence */
 
-    int64_t *trees; /* newest first */
-    size_t n_trees, capacity, asked, added;
-    FwInterner paths; /* already linked: an older profile under the same name has been overwritten */
+    Tree *trees; /* newest first */
+    size_t n_trees, capacity, n_merged;
+    FwMessageType asked;
+    size_t turn; /* in the merging, and then in the listing */
     FwBuffer identity;
-    bool closing; /* FW_ASK_REPORT has been sent */
 };
 
 static void clear(FwReports *job) {
@@ -39,7 +45,6 @@ static void clear(FwReports *job) {
     json_decref(job->labels);
     fw_alert_free(job->alert);
     free(job->trees);
-    fw_interner_clear(&job->paths);
     fw_buffer_clear(&job->identity);
     *job = (FwReports){ 0 };
 }
@@ -216,16 +221,21 @@ static char *describe_coverage(const FwAgent *agent) {
     FW_AUTO(fw_freep)
     char *period = job->alert ? fw_strdup("since the change began") : fw_format("of the last %s", span);
     const char *kind = job->alert ? "Evidence of an alert" : "Rolling report";
-    if (job->added < job->n_trees)
-        return fw_format("%s: the newest %zu of the %zu profiles %s; more would pass max_nodes. The timeline has all.",
-                         kind, job->added, job->n_trees, period);
-    return fw_format("%s: %zu %s %s. The timeline reaches further back where there is more.", kind, job->added,
-                     job->added == 1 ? "profile" : "profiles", period);
+    if (job->n_merged < job->n_trees)
+        return fw_format(
+            "%s: %zu of the %zu profiles %s, spread evenly, as more would pass max_nodes. The timeline has all.", kind,
+            job->n_merged, job->n_trees, period);
+    return fw_format("%s: %zu %s %s.", kind, job->n_merged, job->n_merged == 1 ? "profile" : "profiles", period);
+}
+
+static int ask(FwAgent *agent, const FwMessage *request, int file, FwError *err) {
+    agent->reports->asked = request->type;
+    return fw_worker_ask(agent->worker, &worker_job, request, file, err);
 }
 
 static int ask_for_report(FwAgent *agent, FwError *err) {
     FwReports *job = agent->reports;
-    if (!job->added)
+    if (!job->n_merged)
         return finish(agent, NULL, err);
     const char *engine = agent->settings->report.engine, *name = fw_json_get_text(job->labels, "job", NULL);
     FW_AUTO(fw_freep) char *note = describe_coverage(agent);
@@ -235,17 +245,17 @@ static int ask_for_report(FwAgent *agent, FwError *err) {
     FW_AUTO(json_decrefp)
     json_t *head = json_pack("{s:O, s:o, s:s, s:o}", "labels", job->labels, "title", fw_json_text(title), "note", note,
                              "push", push_request(agent, job->latest_ms));
+    if (job->n_merged < job->n_trees)
+        json_object_set_new(head, "sampled_from", json_integer((json_int_t)job->n_trees));
     int r = add_timeline(agent, head, err);
     if (r >= 0)
         r = add_alerts(agent, head, err);
-    job->closing = true;
-    return r < 0 ? r : fw_worker_ask(agent->worker, &worker_job, &(FwMessage){ FW_ASK_REPORT, head }, -1, err);
+    return r < 0 ? r : ask(agent, &(FwMessage){ FW_ASK_REPORT, head }, -1, err);
 }
 
-static json_t *link_to(FwReports *job, const char *path) {
-    size_t linked = job->paths.count;
+static json_t *link_to(const char *path) {
     struct stat info;
-    if (fw_interner_add(&job->paths, path, strlen(path), 0) < linked || lstat(path, &info) < 0)
+    if (lstat(path, &info) < 0)
         return json_null();
     FW_AUTO(fw_buffer_clear) FwBuffer url = { 0 };
     fw_buffer_add_text(&url, "file://");
@@ -253,45 +263,67 @@ static json_t *link_to(FwReports *job, const char *path) {
     return json_string(url.data);
 }
 
-static int ask_to_add(FwAgent *agent, FwError *err) {
+/* Nothing removes a tree while the worker has a job. */
+static int ask_about_tree(FwAgent *agent, FwMessageType type, const Tree *tree, FwError *err) {
     FwReports *job = agent->reports;
     FW_AUTO(fw_db_rows_clear) FwDbRows rows = { 0 };
-    int r = 0;
-    while (r == 0 && job->asked < job->n_trees) {
-        r = fw_db_query(agent->db, "SELECT time_ms, profile, path, is_page, data FROM trees WHERE id = ?",
-                        FW_DB_ARGS(FW_DB_INT(job->trees[job->asked++])), &rows, err);
-        if (r >= 0)
-            r = fw_db_next(&rows, err);
-    }
-    if (r <= 0) {
-        fw_db_rows_clear(&rows);
-        return r < 0 ? r : ask_for_report(agent, err);
-    }
+    int r = fw_db_query(agent->db, "SELECT time_ms, profile, path, is_page, data FROM trees WHERE id = ?",
+                        FW_DB_ARGS(FW_DB_INT(tree->id)), &rows, err);
+    if (r < 0 || (r = fw_db_next(&rows, err)) <= 0)
+        return r < 0 ? r : fw_error_set(err, -EUCLEAN, "the state lists a tree that it does not hold");
     const char *profile = fw_db_text(&rows, 1), *path = fw_db_text(&rows, 2);
     bool is_page = fw_db_int(&rows, 3), pushed = is_page && agent->settings->collector.originals == FW_ORIGINALS_ALWAYS;
     fw_buffer_add_text(&job->identity, profile);
 
     /* An original has its profile's id, and lies beside the report under /api/v1/reports. */
     FW_AUTO(json_decrefp)
-    json_t *head =
-        json_pack("{s:b, s:I, s:o, s:o}", "first", job->added == 0, "time_ms", (json_int_t)fw_db_int(&rows, 0), "link",
-                  is_page ? link_to(job, path) : json_null(), "pushed_link", fw_json_text(pushed ? profile : NULL));
-    FwMessage request = { FW_ASK_ADD_TO_REPORT, head, { { path, strlen(path) } } };
-    request.parts[1].data = fw_db_blob(&rows, 4, &request.parts[1].size);
-    return fw_worker_ask(agent->worker, &worker_job, &request, -1, err);
+    json_t *head = type == FW_ASK_MERGE ? json_pack("{s:b}", "first", job->n_merged == 1)
+                                        : json_pack("{s:I, s:o, s:o}", "time_ms", (json_int_t)fw_db_int(&rows, 0),
+                                                    "link", is_page && !tree->overwritten ? link_to(path) : json_null(),
+                                                    "pushed_link", fw_json_text(pushed ? profile : NULL));
+    FwMessage request = { type, head, { [1] = { path, strlen(path) } } };
+    request.parts[0].data = fw_db_blob(&rows, 4, &request.parts[0].size);
+    return ask(agent, &request, -1, err);
+}
+
+/* Oldest first. */
+static int list_next(FwAgent *agent, FwError *err) {
+    FwReports *job = agent->reports;
+    if (job->asked != FW_ASK_LIST)
+        job->turn = job->n_trees;
+    while (job->turn > 0)
+        if (job->trees[--job->turn].merged)
+            return ask_about_tree(agent, FW_ASK_LIST, &job->trees[job->turn], err);
+    return ask_for_report(agent, err);
+}
+
+/* Takes them at 0, 1/2, 1/4, 3/4, 1/8 ... of the way back, so wherever it stops, no stage of the job is favoured. */
+static int merge_next(FwAgent *agent, FwError *err) {
+    FwReports *job = agent->reports;
+    while (job->n_merged < job->n_trees) {
+        uint64_t fraction = 0, turn = job->turn++;
+        for (int bit = 0; bit < 32; bit++)
+            fraction = fraction << 1 | (turn >> bit & 1);
+        Tree *tree = &job->trees[fraction * job->n_trees >> 32];
+        if (!tree->merged) {
+            tree->merged = true;
+            job->n_merged++;
+            return ask_about_tree(agent, FW_ASK_MERGE, tree, err);
+        }
+    }
+    return list_next(agent, err);
 }
 
 static int go_on(FwAgent *agent, const FwMessage *message, FwError *err) {
-    FwReports *job = agent->reports;
+    const FwReports *job = agent->reports;
     if (fw_head_int(message->head, "result"))
         return give_up(agent, "", fw_json_get_text(message->head, "error", ""), err);
-    if (job->closing) {
-        fw_problem_clear(agent, "report");
-        return finish(agent, message, err);
-    }
-    job->added++;
-    bool full = fw_head_int(message->head, "nodes") >= agent->settings->report.max_nodes;
-    return full ? ask_for_report(agent, err) : ask_to_add(agent, err);
+    if (job->asked == FW_ASK_MERGE && fw_head_int(message->head, "nodes") < agent->settings->report.max_nodes)
+        return merge_next(agent, err);
+    if (job->asked == FW_ASK_MERGE || job->asked == FW_ASK_LIST)
+        return list_next(agent, err);
+    fw_problem_clear(agent, "report");
+    return finish(agent, message, err);
 }
 
 static int on_message(FwAgent *agent, const FwMessage *message) {
@@ -317,9 +349,8 @@ static int start_original(FwAgent *agent, FwError *err) {
     FW_AUTO(json_decrefp)
     json_t *head = json_pack("{s:o, s:o}", "labels", fw_labels_to_json(&job->alert->labels), "push",
                              push ? push_request(agent, job->alert->time_ms) : json_null());
-    job->closing = true;
     FwMessage request = { FW_ASK_ORIGINAL, head, { { path, strlen(path) } } };
-    return r < 0 ? r : fw_worker_ask(agent->worker, &worker_job, &request, fd, err);
+    return r < 0 ? r : ask(agent, &request, fd, err);
 }
 
 /* The span ends at the latest arrival, or just after it if that came late. So a file with a wild time spoils one
@@ -338,11 +369,15 @@ static int list_trees(FwAgent *agent, FwError *err) {
     if (r >= 0)
         r = fw_db_query(
             agent->db,
-            "SELECT id FROM trees WHERE series = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms DESC, id DESC",
+            "SELECT id, path FROM trees WHERE series = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms DESC, id DESC",
             FW_DB_ARGS(FW_DB_INT(job->series), FW_DB_INT(from_ms), FW_DB_INT(job->latest_ms)), &rows, err);
+    FW_AUTO(fw_interner_clear) FwInterner paths = { 0 };
     while (r >= 0 && (r = fw_db_next(&rows, err)) > 0) {
+        const char *path = fw_db_text(&rows, 1);
+        size_t known = paths.count;
         FW_GROW(job->trees, job->capacity, job->n_trees + 1);
-        job->trees[job->n_trees++] = fw_db_int(&rows, 0);
+        job->trees[job->n_trees++] =
+            (Tree){ .id = fw_db_int(&rows, 0), .overwritten = fw_interner_add(&paths, path, strlen(path), 0) < known };
     }
     return r;
 }
@@ -378,5 +413,5 @@ int fw_reports_start(FwAgent *agent, FwError *err) {
     if (agent->reports->step == FW_EVIDENCE_ORIGINAL)
         return start_original(agent, err);
     r = list_trees(agent, err);
-    return r < 0 ? r : ask_to_add(agent, err);
+    return r < 0 ? r : merge_next(agent, err);
 }

@@ -1,7 +1,7 @@
 /* agent/reports.h: the rolling report of each series, and the evidence of each alert.
  *
- * Both are made by the worker from stored trees, newest first, until the span or the node budget is used up, so no
- * profile is read again and memory is bounded. The report says what it covers. A series' first report is made at once,
+ * Both are made by the worker from stored trees, so no profile is read again. Where the span's trees would pass
+ * the node budget it takes an even sample of them, and says so. A series' first report is made at once,
  * and the pauses then double up to the set period. What is still owed is in the database, and survives a crash. */
 #pragma once
 #include "agent/agent.h"

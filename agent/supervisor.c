@@ -1,7 +1,7 @@
 #include "agent/supervisor.h"
 
 #include "agent/health.h"
-#include "agent/host.h"
+#include "agent/process.h"
 #include "agent/timer.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -54,18 +54,23 @@ static void fail(FwWorker *worker, const char *how) {
         fw_log_warning("the idle worker %s", how);
 }
 
+static char *describe_exit(const FwWorker *worker, int status) {
+    char limit[FW_NUMBER_SIZE];
+    if (WIFSIGNALED(status))
+        return fw_format("was ended by a signal (%s)", strsignal(WTERMSIG(status)));
+    if (WEXITSTATUS(status) != FW_EXIT_FAILED) /* which only fw_out_of_memory() gives */
+        return fw_format("ended with status %d", WEXITSTATUS(status));
+    return fw_format("ran out of memory ([worker] memory is %s)",
+                     fw_format_size((uint64_t)worker->agent->settings->worker.memory_bytes, limit));
+}
+
 void fw_worker_reap(FwWorker *worker) {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != worker->pid)
             continue;
         worker->pid = 0;
-        FW_AUTO(fw_freep)
-        char *how = WIFSIGNALED(status) && WTERMSIG(status) != SIGABRT
-                        ? fw_format("was ended by a signal (%s)", strsignal(WTERMSIG(status)))
-                        : fw_format("gave up, most likely for lack of memory ([worker] memory is %s)",
-                                    fw_format_size((uint64_t)worker->agent->settings->worker.memory_bytes,
-                                                   (char[FW_NUMBER_SIZE]){ 0 }));
+        FW_AUTO(fw_freep) char *how = describe_exit(worker, status);
         fail(worker, how);
     }
 }

@@ -1,18 +1,16 @@
-/* The worker's limits. Each is applied where the system allows it: an emulator, for one, has no seccomp. The signals
+/* The worker's limits. Each is applied where the system allows it. The signals
  * that stop or reload the service stay blocked, as the daemon left them, so only the daemon ends its worker. */
 #include "agent/worker/worker.h"
 
+#include "agent/process.h"
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -23,15 +21,6 @@
 #define OWN_ARCH AUDIT_ARCH_X86_64
 #elif defined(__aarch64__)
 #define OWN_ARCH AUDIT_ARCH_AARCH64
-#endif
-
-/* The sanitizers reserve terabytes, and open files to write their reports. */
-#if defined(__SANITIZE_ADDRESS__)
-#define SANITIZED 1
-#elif defined(__has_feature)
-#define SANITIZED __has_feature(address_sanitizer)
-#else
-#define SANITIZED 0
 #endif
 
 static void set_limit(int resource, uint64_t value) {
@@ -63,21 +52,6 @@ static void filter_system_calls(void) {
 #endif
 }
 
-/* Starting the program touches megabytes of TLS and SQL library that a worker never uses again. Read-only pages are
- * the file's own, so any that is needed after all simply comes back. */
-static int unmap_start_up_pages(struct dl_phdr_info *library, size_t size, void *context) {
-    (void)size, (void)context;
-    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-    for (size_t i = 0; strchr(library->dlpi_name, '/') && i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
-        uintptr_t first = (start + page - 1) / page * page, end = (start + segment->p_filesz) / page * page;
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-            madvise((void *)first, end - first, MADV_DONTNEED);
-    }
-    return 0;
-}
-
 void fw_worker_confine(uint64_t memory_bytes) {
     prctl(PR_SET_NAME, "flamewatch-work");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -94,11 +68,9 @@ void fw_worker_confine(uint64_t memory_bytes) {
     setenv("TZ", ":/etc/localtime", 0);
     tzset();
 
-    if (SANITIZED)
+    if (fw_process_is_instrumented())
         return;
-    if (!getenv("FLAMEWATCH_LAUNCHER")) { /* An emulator has memory of its own, and maps ours in its own way. */
-        set_limit(RLIMIT_DATA, memory_bytes);
-        dl_iterate_phdr(unmap_start_up_pages, NULL);
-    }
+    set_limit(RLIMIT_DATA, memory_bytes);
+    fw_process_unmap_start_up();
     filter_system_calls();
 }

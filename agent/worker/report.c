@@ -15,28 +15,33 @@ void fw_workshop_drop_report(FwWorkshop *shop) {
     json_decref(FW_TAKE(shop->pushed_links));
 }
 
-int fw_workshop_add_to_report(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err) {
-    const json_t *head = request->head;
-    if (fw_head_bool(head, "first") || !shop->merged) {
+int fw_workshop_merge(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err) {
+    if (fw_head_bool(request->head, "first") || !shop->merged) {
         fw_workshop_drop_report(shop);
         shop->merged = fw_profile_new(FW_NAMING_STABLE);
         shop->pushed_links = json_array();
     }
     FW_AUTO(fw_profile_freep) FwProfile *profile = NULL;
-    int r = fw_stored_read(request->parts[1].data, request->parts[1].size, NULL, &profile, err);
+    int r = fw_stored_read(request->parts[0].data, request->parts[0].size, NULL, &profile, err);
     if (r >= 0)
         r = fw_profile_merge(shop->merged, profile, err);
+    json_object_set_new(answer->head, "nodes", json_integer(shop->merged->n_nodes));
+    return r;
+}
+
+int fw_workshop_list(FwWorkshop *shop, const FwMessage *request, FwError *err) {
+    const json_t *head = request->head;
+    FW_AUTO(fw_profile_freep) FwProfile *profile = NULL;
+    int r = fw_stored_read(request->parts[0].data, request->parts[0].size, NULL, &profile, err);
     if (r < 0)
         return r;
-
-    FW_AUTO(fw_freep) char *path = fw_memdup(request->parts[0].data, request->parts[0].size);
+    FW_AUTO(fw_freep) char *path = fw_memdup(request->parts[1].data, request->parts[1].size);
     FW_AUTO(fw_analysis_freep) FwAnalysis *analysis = fw_analysis_new(shop->catalogue, profile, &shop->analysis);
     FwSourceFile file = { .path = path,
                           .link = fw_json_get_text(head, "link", NULL),
                           .time_ms = fw_head_int(head, "time_ms") };
     fw_sources_add(&shop->sources, &file, analysis);
     json_array_append_new(shop->pushed_links, fw_json_text(fw_json_get_text(head, "pushed_link", NULL)));
-    json_object_set_new(answer->head, "nodes", json_integer(shop->merged->n_nodes));
     return 0;
 }
 
@@ -81,6 +86,7 @@ int fw_workshop_report(FwWorkshop *shop, const FwMessage *request, FwAnswer *ans
     if (r < 0)
         return r;
 
+    shop->sources.sampled_from = (size_t)fw_head_int(head, "sampled_from");
     FwAnalysis *analysis = fw_analysis_new(shop->catalogue, shop->merged, &shop->analysis);
     FwReport report = { .analysis = analysis,
                         .sources = &shop->sources,

@@ -51,8 +51,10 @@ static int dispatch(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer
         return fw_workshop_read(shop, request, answer, err);
     case FW_ASK_ORIGINAL:
         return fw_workshop_original(shop, request, answer, err);
-    case FW_ASK_ADD_TO_REPORT:
-        return fw_workshop_add_to_report(shop, request, answer, err);
+    case FW_ASK_MERGE:
+        return fw_workshop_merge(shop, request, answer, err);
+    case FW_ASK_LIST:
+        return fw_workshop_list(shop, request, err);
     case FW_ASK_REPORT:
         return fw_workshop_report(shop, request, answer, err);
     default:
@@ -73,7 +75,7 @@ static void tune_allocator(FwWorkshop *shop, bool for_report) {
 }
 
 static void serve(FwWorkshop *shop, const FwMessage *request) {
-    tune_allocator(shop, request->type == FW_ASK_ADD_TO_REPORT || request->type == FW_ASK_REPORT);
+    tune_allocator(shop, request->type >= FW_ASK_MERGE);
     FwAnswer answer = { .head = json_object() };
     FwError err = { "" };
     int r = dispatch(shop, request, &answer, &err);

@@ -39,6 +39,7 @@ int fw_workshop_tell(FwWorkshop *shop, const FwMessage *message, FwError *err);
 /* One for each request of agent/protocol.h. */
 int fw_workshop_read(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err);
 int fw_workshop_original(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err);
-int fw_workshop_add_to_report(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err);
+int fw_workshop_merge(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err);
+int fw_workshop_list(FwWorkshop *shop, const FwMessage *request, FwError *err);
 int fw_workshop_report(FwWorkshop *shop, const FwMessage *request, FwAnswer *answer, FwError *err);
 void fw_workshop_drop_report(FwWorkshop *shop);

@@ -102,7 +102,7 @@ static const FwSettingKey collector_keys[] = {
 static const FwSettingKey report_keys[] = {
     KEY(FwAgentReport, "every", SECONDS, every_sec, .fallback = "15m", .min = "1s", .max = "1d"),
     KEY(FwAgentReport, "span", SECONDS, span_sec, .fallback = "30m", .min = "1s", .max = "7d"),
-    KEY(FwAgentReport, "max_nodes", INT, max_nodes, .fallback = "100000", .min = "1", .max = "4000000"),
+    KEY(FwAgentReport, "max_nodes", INT, max_nodes, .fallback = "60000", .min = "1", .max = "4000000"),
     KEY(FwAgentReport, "keep_evidence", SECONDS, keep_evidence_sec, .fallback = "30d", .min = "1s", .max = "3650d"),
     KEY(FwAgentReport, "evidence_size", BYTES, max_evidence_bytes, .fallback = "128MB", .min = "1k"),
     KEY(FwAgentReport, "rules", LIST, rules, .check = check_absolute),
