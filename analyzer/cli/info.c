@@ -143,8 +143,8 @@ static void print_text(const Description *description) {
         print_row("Event", &row);
     }
     for (size_t i = 0; i < info->n_counts; i++)
-        fw_buffer_printf(&row, "%s%s %s", i ? ", " : "", fw_format_count(info->counts[i].count, number),
-                         info->counts[i].name);
+        fw_buffer_printf(&row, "%s%s: %s", i ? "; " : "", info->counts[i].name,
+                         fw_format_count(info->counts[i].count, number));
     print_row("Records", &row);
     for (size_t i = 0; i < info->n_notes; i++) {
         fw_buffer_add_text(&row, info->notes[i]);

@@ -202,7 +202,7 @@ static void settle_event(FwReading *reading, const FwProfile *profile, Kind *kin
     if ((reading->info->event_shown = kind->event != NULL))
         return;
     const char *told = options->default_event ? options->default_event : options->event;
-    kind->event = told ? fw_event_name(told) : "cpu";
+    kind->event = told ? fw_event_name(told) : fw_text_equal(kind->unit, "bytes") ? "alloc" : "cpu";
     if (!told)
         note_if_wall(reading, profile);
 }

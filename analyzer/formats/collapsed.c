@@ -6,12 +6,16 @@
 enum { SNIFFED_LINES = 50, MARK_SIZE = 4, MAX_THREAD_FRAME = 1024 };
 
 typedef struct {
+    uint32_t *frames; /* FW_NONE where nothing is expected */
+    size_t count, capacity;
+} Expected;
+
+typedef struct {
     FwReading *reading;
     FwProfile *profile;
-    /* By node: the child that was taken last. Most of a line repeats an earlier one, and comparing it with the
-     * expected name is several times cheaper than finding its end and hashing it. */
-    uint32_t *last_child;
-    size_t n_known, capacity;
+    /* Most of a line repeats an earlier one, and comparing it with the expected name is several times cheaper than
+     * finding its end and hashing it. A node expects the frame that followed it last; a new node, its frame's. */
+    Expected after_node, after_frame;
     FwBuffer broken; /* the start of a thread's name that may go on after a newline */
     uint64_t n_stacks, n_with_two_counts;
     bool surely_diff;
@@ -19,7 +23,8 @@ typedef struct {
 
 static void parser_clear(Parser *parser) {
     fw_profile_free(parser->profile);
-    free(parser->last_child);
+    free(parser->after_node.frames);
+    free(parser->after_frame.frames);
     fw_buffer_clear(&parser->broken);
 }
 
@@ -79,9 +84,9 @@ static const char *find_frame_end(const char *at, const char *end) {
     return thread_end ? thread_end : stop;
 }
 
-/* The end of the frame at @at if it is the one of @node; else NULL. */
-static const char *match_frame(const FwProfile *profile, uint32_t node, const char *at, const char *end) {
-    const FwInterned *name = &profile->frames.items[profile->nodes[node].frame];
+/* The end of the frame at @at if it is @frame; else NULL. */
+static const char *match_frame(const FwProfile *profile, uint32_t frame, const char *at, const char *end) {
+    const FwInterned *name = &profile->frames.items[frame];
     size_t size = name->size + (name->tag == FW_FRAME_UNKNOWN ? 0 : MARK_SIZE);
     if (size > (size_t)(end - at) || (at + size < end && at[size] != ';') || memcmp(at, name->text, name->size) != 0)
         return NULL;
@@ -89,19 +94,25 @@ static const char *match_frame(const FwProfile *profile, uint32_t node, const ch
     return name->tag == FW_FRAME_UNKNOWN || fw_name_split_type(at, &size) == name->tag ? stop : NULL;
 }
 
-static int add_frame(Parser *parser, uint32_t *node, const char *name, size_t size) {
+static void expect(Expected *expected, uint32_t frame) {
+    if (expected->count == expected->capacity)
+        FW_GROW(expected->frames, expected->capacity, expected->count + 1);
+    expected->frames[expected->count++] = frame;
+}
+
+static int add_unexpected_frame(Parser *parser, uint32_t parent, const char *name, size_t size, uint32_t *frame) {
     FwFrameType type = fw_name_split_type(name, &size);
-    uint32_t frame, parent = *node;
-    int r = fw_reading_frame(parser->reading, parser->profile, (FwFrame){ name, (uint32_t)size, type }, &frame);
-    if (r < 0 || (r = fw_reading_descend(parser->reading, parser->profile, node, frame)) < 0)
+    int r = fw_reading_frame(parser->reading, parser->profile, (FwFrame){ name, (uint32_t)size, type }, frame);
+    if (r < 0)
         return r;
-    if (*node == parser->n_known) {
-        FW_GROW(parser->last_child, parser->capacity, parser->n_known + 1);
-        parser->last_child[parser->n_known++] = FW_ROOT;
-    }
+    if (*frame == parser->after_frame.count)
+        expect(&parser->after_frame, FW_NONE);
     /* Whether a semicolon belongs to a name that opens a bracket depends on what follows it. */
-    if (*name != '[' || name[size - 1] == ']')
-        parser->last_child[parent] = *node;
+    if (*name == '[' && name[size - 1] != ']')
+        return 0;
+    parser->after_node.frames[parent] = *frame;
+    if (parent != FW_ROOT)
+        parser->after_frame.frames[parser->profile->nodes[parent].frame] = *frame;
     return 0;
 }
 
@@ -110,16 +121,17 @@ static int add_stack(Parser *parser, const char *at, const char *end, uint64_t w
     for (uint32_t depth = 1; at < end; depth++) {
         if (depth > max_depth)
             return fw_reading_check_depth(parser->reading, depth);
-        uint32_t expected = parser->last_child[node];
-        const char *stop = expected ? match_frame(parser->profile, expected, at, end) : NULL;
-        if (stop) {
-            node = expected;
-        } else {
+        uint32_t frame = parser->after_node.frames[node];
+        const char *stop = frame == FW_NONE ? NULL : match_frame(parser->profile, frame, at, end);
+        int r = 0;
+        if (!stop) {
             stop = find_frame_end(at, end);
-            int r = add_frame(parser, &node, at, (size_t)(stop - at));
-            if (r < 0)
-                return r;
+            r = add_unexpected_frame(parser, node, at, (size_t)(stop - at), &frame);
         }
+        if (r < 0 || (r = fw_reading_descend(parser->reading, parser->profile, &node, frame)) < 0)
+            return r;
+        if (node == parser->after_node.count)
+            expect(&parser->after_node, parser->after_frame.frames[frame]);
         at = stop + 1;
     }
     return fw_reading_weigh(parser->reading, parser->profile, node, weight);
@@ -211,8 +223,7 @@ static int read_line(Parser *parser, FwLine line) {
 
 static int read_collapsed(FwReading *reading) {
     FW_AUTO(parser_clear) Parser parser = { .reading = reading, .profile = fw_reading_new_profile(reading) };
-    FW_GROW(parser.last_child, parser.capacity, 1);
-    parser.last_child[parser.n_known++] = FW_ROOT;
+    expect(&parser.after_node, FW_NONE);
     FwLine line;
     int r;
     while ((r = fw_stream_line(reading->stream, &line)) > 0)

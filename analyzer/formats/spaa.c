@@ -135,6 +135,8 @@ static int read_event(FwSpaa *spaa, const json_t *event) {
     FwSpaaEvent *added = &spaa->events[spaa->n_events++];
     *added = (FwSpaaEvent){ fw_strdup(name), fw_strdup(primary), .interval_ns = interval_of(name, sampling),
                             .timer = timer };
+    added->n_samples = json_integer_value(json_object_get(sampling, "x_flamewatch_samples"));
+    added->idle = json_integer_value(json_object_get(sampling, "x_flamewatch_idle"));
     added->metric = spaa->reading->options.metric ? spaa->reading->options.metric : added->primary_metric;
     return 0;
 }

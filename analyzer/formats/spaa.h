@@ -9,6 +9,7 @@ typedef struct {
     const char *metric; /* the one to weigh by */
     char unit[32];      /* "" until a stack has that metric */
     int64_t interval_ns;
+    int64_t n_samples, idle; /* of the whole event, as flamewatch writes them; else 0 */
     bool timer, has_stacks;
 } FwSpaaEvent;
 

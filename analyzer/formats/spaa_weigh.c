@@ -126,6 +126,10 @@ static int weigh_stacks(Scale *scale) {
         if (stack->verdict.passes)
             r = fw_tally_add(&spaa->tally, key, piece->weight, share(stack->n_samples, piece->weight, stack->weight));
     }
+    for (size_t i = 0; i < spaa->n_events && !fw_filter_asks_context(&spaa->reading->options.filter); i++) {
+        spaa->tally.events[i].n_samples = (uint64_t)FW_MAX(spaa->events[i].n_samples, 0);
+        spaa->tally.events[i].idle = (uint64_t)FW_MAX(spaa->events[i].idle, 0);
+    }
     FwSpan whole = { scale->start_ns / 1000000, scale->end_ns / 1000000 };
     fw_tally_anchor(&spaa->tally, &whole, 1);
     return r < 0 ? r : fw_tally_deliver(&spaa->tally, &whole, 1, NULL);

@@ -33,6 +33,10 @@ static json_t *describe_event(const FwProfileMeta *meta) {
     }
     if (meta->interval_ns > 0)
         json_object_set_new(sampling, "x_flamewatch_interval_ns", json_integer(meta->interval_ns));
+    if (meta->n_samples) /* A profile knows how many samples it rests on, but not in which stacks. */
+        json_object_set_new(sampling, "x_flamewatch_samples", json_integer((json_int_t)meta->n_samples));
+    if (meta->idle)
+        json_object_set_new(sampling, "x_flamewatch_idle", json_integer((json_int_t)meta->idle));
     const char *kind = timed ? "timer" : allocates ? "allocation" : "probe";
     return json_pack("{so ss so so}", "name", fw_json_text(meta->event), "kind", kind, "sampling", sampling,
                      "x_flamewatch_event", fw_json_text(meta->event));

@@ -125,25 +125,3 @@ FwLine fw_line_trim(FwLine line) {
     }
     return line;
 }
-
-bool fw_scan_number(const char **at, uint64_t *out) {
-    const char *digit = *at;
-    uint64_t value = 0;
-    for (; fw_is_digit(*digit); digit++) {
-        if (value > INT64_MAX / 10)
-            return false;
-        value = value * 10 + (uint64_t)(*digit - '0');
-    }
-    if (digit == *at || value > INT64_MAX)
-        return false;
-    *at = digit;
-    *out = value;
-    return true;
-}
-
-bool fw_scan_word(const char **at, const char *word) {
-    if (!fw_starts_with(*at, word))
-        return false;
-    *at += strlen(word);
-    return true;
-}

@@ -1,6 +1,7 @@
 /* formats/stream.h: buffered bytes that are pulled from a file, a decompressor or a decoder.
  * The buffer stays small, and grows only to hold one line. */
 #pragma once
+#include "base/text.h"
 #include "formats/read.h"
 
 #include <sys/types.h>
@@ -56,7 +57,27 @@ int fw_stream_take(FwStream *stream, size_t size, FwBuffer *out);
 
 /* Without the white space at either end. */
 FwLine fw_line_trim(FwLine line);
+
 /* Reads the digits at *at and steps over them. False if there are none, or they pass INT64_MAX. */
-bool fw_scan_number(const char **at, uint64_t *out);
+static inline bool fw_scan_number(const char **at, uint64_t *out) {
+    const char *digit = *at;
+    uint64_t value = 0;
+    for (; fw_is_digit(*digit); digit++) {
+        if (value > INT64_MAX / 10)
+            return false;
+        value = value * 10 + (uint64_t)(*digit - '0');
+    }
+    if (digit == *at || value > INT64_MAX)
+        return false;
+    *at = digit;
+    *out = value;
+    return true;
+}
+
 /* Steps over @word if it is at *at. */
-bool fw_scan_word(const char **at, const char *word);
+static inline bool fw_scan_word(const char **at, const char *word) {
+    if (!fw_starts_with(*at, word))
+        return false;
+    *at += strlen(word);
+    return true;
+}

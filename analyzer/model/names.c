@@ -12,7 +12,7 @@ FwFrameType fw_name_split_type(const char *text, size_t *size) {
     if (*size < 5 || text[*size - 1] != ']' || text[*size - 3] != '[' || text[*size - 4] != '_')
         return FW_FRAME_UNKNOWN;
     char mark = text[*size - 2];
-    if (!mark || !strchr("ji10k", mark))
+    if (mark != 'j' && mark != 'i' && mark != '1' && mark != '0' && mark != 'k')
         return FW_FRAME_UNKNOWN;
     *size -= 4;
     return mark == 'k' ? FW_FRAME_KERNEL : mark == '0' ? FW_FRAME_INTERPRETED : FW_FRAME_JAVA;

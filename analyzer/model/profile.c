@@ -71,21 +71,36 @@ static void grow_slots(FwProfile *profile) {
     profile->n_slots = FW_MAX(profile->n_slots * 2, 256);
     profile->slots = FW_NEW(uint32_t, profile->n_slots);
     for (uint32_t node = 1; node < profile->n_nodes; node++)
-        *slot_of(profile, profile->nodes[node].parent, profile->nodes[node].frame) = node;
+        if (profile->nodes[node].parent != node - 1)
+            *slot_of(profile, profile->nodes[node].parent, profile->nodes[node].frame) = node;
 }
 
-uint32_t fw_profile_add_child(FwProfile *profile, uint32_t parent, uint32_t frame) {
-    if ((size_t)profile->n_nodes * 2 >= profile->n_slots)
-        grow_slots(profile);
-    uint32_t *slot = slot_of(profile, parent, frame);
-    if (*slot)
-        return *slot;
+static uint32_t append_node(FwProfile *profile, uint32_t parent, uint32_t frame) {
     if (profile->n_nodes >= profile->max_nodes)
         return FW_NONE;
     if (profile->n_nodes == profile->nodes_capacity)
         FW_GROW(profile->nodes, profile->nodes_capacity, profile->n_nodes + 1);
     profile->nodes[profile->n_nodes] = (FwNode){ .parent = parent, .frame = frame };
-    return *slot = profile->n_nodes++;
+    return profile->n_nodes++;
+}
+
+/* Stacks are added from the root up, so most nodes directly follow their parent, and need no hashing. */
+uint32_t fw_profile_add_child(FwProfile *profile, uint32_t parent, uint32_t frame) {
+    if (parent + 1 == profile->n_nodes)
+        return append_node(profile, parent, frame);
+    if (profile->nodes[parent + 1].parent == parent && profile->nodes[parent + 1].frame == frame)
+        return parent + 1;
+    if (profile->n_slots_used * 2 >= profile->n_slots)
+        grow_slots(profile);
+    uint32_t *slot = slot_of(profile, parent, frame);
+    if (*slot)
+        return *slot;
+    uint32_t node = append_node(profile, parent, frame);
+    if (node != FW_NONE) {
+        *slot = node;
+        profile->n_slots_used++;
+    }
+    return node;
 }
 
 bool fw_profile_add_weight(FwProfile *profile, uint32_t node, uint64_t weight) {

@@ -52,8 +52,8 @@ typedef struct {
 
     FwInterner frames, locations; /* a frame's tag is its type, and above that 1 + its location */
     size_t nodes_capacity;
-    uint32_t *slots; /* (parent, frame) to node; 0 is free */
-    size_t n_slots;
+    uint32_t *slots; /* (parent, frame) to node, but for a child that directly follows its parent; 0 is free */
+    size_t n_slots, n_slots_used;
 } FwProfile;
 
 /* Empty: event "cpu", unit "samples". */
