@@ -1,10 +1,10 @@
 // The tables of flamewatch diff: by area, rule and function, in share and in absolute cost.
 /* global areaColor, badge, button, card, dataTable, el, fill, formatCount, formatPoints, formatShare, formatShort,
-   formatSigned, formatWeight, nameLine, shortName, swatch */
-/* exported diffTables */
+   formatSigned, formatWeight, nameLine, shortName, swatch, withCode */
+/* exported diffTables, diffVerdict */
 'use strict';
 
-const DIFF_FIRST_ROWS = 15;
+const DIFF_FIRST_ROWS = 12;
 
 /**
  * @param {DiffJson} diff
@@ -23,16 +23,16 @@ function diffColumns(diff) {
   /** @type {(row: DiffRow, change: number, text: string) => Child} */
   const tinted = ({ noise }, change, text) => (noise
     ? el('span', { class: 'fw-muted', title: 'Within sampling error' }, text)
-    : el('span', { class: change > 0 ? 'rose' : 'fell' }, text));
+    : el('span', { class: ['fell', '', 'rose'][Math.sign(change) + 1] }, text));
   const shareChange = (/** @type {DiffRow} */ row) => row.new.share - row.base.share;
   /** @type {Column<DiffRow>[]} */
   const columns = [
     { title: 'Base', kind: 'number minor', cell: (row) => formatShare(row.base.share) },
     { title: 'New', kind: 'number minor', cell: (row) => formatShare(row.new.share) },
-    { title: 'Share', kind: 'number', cell: (row) => tinted(row, shareChange(row), formatPoints(shareChange(row))) },
+    { title: 'Change', kind: 'number', cell: (row) => tinted(row, shareChange(row), formatPoints(shareChange(row))) },
     { title: 'Base cost', kind: 'number minor', cell: (row) => format(row.base.cost) },
     { title: 'New cost', kind: 'number minor', cell: (row) => format(row.new.cost) },
-    { title: 'Cost', kind: 'number', cell: (row) => tinted(row, row.change, formatSigned(row.change, format)) },
+    { title: 'Cost change', kind: 'number', cell: (row) => tinted(row, row.change, formatSigned(row.change, format)) },
   ];
   return diff.unit === 'share' ? columns.slice(0, 3) : columns;
 }
@@ -52,6 +52,12 @@ function diffCard(title, rows, columns) {
   return rows.length > 0 && card(title, rows.length > DIFF_FIRST_ROWS && more, body);
 }
 
+/** @param {DiffJson} diff */
+function diffVerdict({ verdict, warnings }) {
+  return card(null, null, el('div', { class: 'diff-verdict' }, el('p', {}, verdict),
+    warnings.map((warning) => el('p', { class: 'stale' }, warning))));
+}
+
 /**
  * @param {DiffJson} diff
  * @param {(name: string) => void} select shows a function in the graph
@@ -59,18 +65,17 @@ function diffCard(title, rows, columns) {
 function diffTables(diff, select) {
   /** @type {(title: string, cell: (row: DiffRow) => Child) => Column<DiffRow>[]} */
   const columns = (title, cell) => [{ title, kind: 'wide', cell }, ...diffColumns(diff)];
-  const functions = columns('Function', (row) => [
+  const functionCell = (/** @type {DiffRow} */ row) => [
     button(nameLine(row.name), () => select(row.name), { class: 'row-button' }),
     row.moved_with && el('div', { class: 'row-note' }, `Only traded time with ${shortName(row.moved_with, 60)}`),
-    row.rule && el('div', { class: 'row-note', title: row.advice }, `Known ARM pattern ${row.rule}: ${row.advice}`),
-  ]);
+  ];
+  const armCell = (/** @type {DiffRow} */ row) => [functionCell(row), row.rule
+    && el('div', { class: 'row-note', title: row.advice }, `Known pattern ${row.rule}: `, withCode(row.advice))];
   const area = (/** @type {DiffRow} */ row) =>
     (row === diff.total ? el('strong', {}, 'Total') : [swatch(areaColor(row.name)), ` ${row.name}`]);
   return [
-    el('div', { class: 'notice' }, diff.verdict),
-    diff.warnings.map((warning) => el('div', { class: 'notice warn' }, warning)),
-    diffCard('Worse on ARM', diff.worse_on_arm, functions),
-    diffCard('Functions, by self cost', diff.functions, functions),
+    diffCard('Worse on ARM', diff.worse_on_arm, columns('Function', armCell)),
+    diffCard('Functions, by self cost', diff.functions, columns('Function', functionCell)),
     diffCard('Areas', [diff.total, ...diff.areas], columns('Area', area)),
     diffCard('Rules', diff.rules,
       columns('Rule', (row) => [row.title ?? row.name, ' ', row.arm && badge('ARM', 'accent')])),

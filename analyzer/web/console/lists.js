@@ -1,8 +1,8 @@
 // Tables of incidents, hosts, findings and reports, which several pages show.
 /* global ALERT_LABELS, apiUrl, badge, dataTable, el, formatShare, formatShort, formatTime, hashLink, labelOf, lookUp,
-   nameLine, plural, severityBadge, shareBar, timeAgo */
-/* exported HOST_TONES, alertLink, findingList, formatRise, hostTable, incidentBadges, incidentLink, incidentPlace,
-   incidentTable, reportTable, stateBadge */
+   nameLine, plural, severityBadge, shareBar, timeAgo, withCode */
+/* exported HOST_TONES, alertLink, findingList, formatRise, hostTable, incidentBadges, incidentKind, incidentLink,
+   incidentPlace, incidentTable, reportTable, stateBadge */
 'use strict';
 
 /** @type {Record<string, string>} */
@@ -19,7 +19,7 @@ function incidentLink(id) {
   return `#/incidents/${encodeURIComponent(id)}`;
 }
 
-/** @param {AlertMark} alert */
+/** @param {{id: string, incident?: string}} alert */
 function alertLink({ id, incident }) {
   return incident ? incidentLink(incident) : `#/alerts/${encodeURIComponent(id)}`;
 }
@@ -49,6 +49,11 @@ function incidentPlace({ hosts, labels, jobs }) {
   return [jobs.length > 2 ? plural(jobs.length, 'job') : jobs.join(', '), where].filter(Boolean).join(' on ');
 }
 
+/** @param {IncidentJson} incident */
+function incidentKind({ kind, rules }) {
+  return labelOf(ALERT_LABELS, kind) + (kind === 'arm_regression' && rules.length ? ` (${rules[0]})` : '');
+}
+
 /** @param {IncidentJson[]} incidents */
 function incidentTable(incidents) {
   return dataTable(incidents, [
@@ -59,7 +64,7 @@ function incidentTable(incidents) {
       cell: (incident) => [
         el('a', { class: 'row-title', href: incidentLink(incident.id) },
           incident.function ? nameLine(incident.function) : incident.title),
-        el('div', { class: 'row-note' }, `${labelOf(ALERT_LABELS, incident.kind)} · ${incidentPlace(incident)}`),
+        el('div', { class: 'row-note' }, incidentKind(incident), ` · ${incidentPlace(incident)}`),
       ],
     },
     { title: 'Share', kind: 'number minor', cell: formatRise },
@@ -93,8 +98,11 @@ function hostTable(hosts, moreColumns = []) {
   ]);
 }
 
-/** @param {ReportJson[]} reports */
-function reportTable(reports) {
+/**
+ * @param {ReportJson[]} reports
+ * @param {Column<ReportJson>[]} [moreColumns]
+ */
+function reportTable(reports, moreColumns = []) {
   return dataTable(reports, [
     {
       title: 'Report',
@@ -109,11 +117,7 @@ function reportTable(reports) {
     { title: 'Job', kind: 'minor', cell: ({ labels }) => labels.job ?? labels.watch },
     { title: 'Time', cell: ({ time }) => formatTime(Date.parse(time)) },
     { title: 'Size', kind: 'number minor', cell: ({ bytes }) => formatShort(bytes, 'bytes') },
-    {
-      title: 'Alert',
-      kind: 'minor',
-      cell: ({ alert }) => alert && el('a', { href: `#/alerts/${encodeURIComponent(alert)}` }, 'Incident'),
-    },
+    ...moreColumns,
   ]);
 }
 
@@ -124,7 +128,7 @@ function reportTable(reports) {
  * @param {(name: string) => string} linkTo
  */
 function findingList(findings, total, linkTo) {
-  const longest = Math.max(...findings.map(({ weight }) => weight)) / total;
+  const longest = Math.max(0.1, ...findings.map(({ weight }) => weight / total));
   const part = (/** @type {string} */ label, /** @type {Child} */ text) =>
     text && [el('dt', {}, label), el('dd', {}, text)];
   return findings.map((finding) => el('details', { class: 'finding' },
@@ -134,6 +138,8 @@ function findingList(findings, total, linkTo) {
     el('dl', {},
       part('Hottest', finding.functions?.slice(0, 3)
         .map(({ name }) => el('a', { href: linkTo(name) }, nameLine(name)))),
-      part('Why', finding.why), part('What to do', finding.advice), part('Confirm', finding.confirm),
+      part('Why', withCode(finding.why)),
+      part('What to do', withCode(finding.advice)),
+      part('Confirm', withCode(finding.confirm)),
       part('Rule', el('code', {}, finding.rule)))));
 }

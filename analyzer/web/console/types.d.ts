@@ -93,6 +93,7 @@ interface IncidentJson {
   event: string;
   function: string;
   related: string[];
+  rules: string[];
   area: string;
   before: number;
   after: number;

@@ -1,8 +1,8 @@
 // The parts that pages are made of: headings, cards, tables, badges, menus and dialogs.
 /* global button, el, emptyState, errorText, fill, formatCount, formatShare, formatTime, formatZone, lookUp, plural */
-/* exported EVENT_LABELS, actionForm, attempt, badge, card, cardNote, collectorNow, dataTable, field, formatAgo,
-   labelFilters, linkButton, menu, menuItem, noProfilesYet, openDialog, pageHeading, pageQuery, pager, setClock,
-   severityBadge, shareBar, timeAgo */
+/* exported EVENT_LABELS, SEVERITY_TONES, actionForm, attempt, badge, card, cardNote, collectorNow, dataTable, field,
+   formatAgo, labelFilters, linkButton, menu, menuItem, noProfilesYet, openDialog, pageHeading, pageQuery, pager,
+   setClock, severityBadge, shareBar, timeAgo, withCode */
 'use strict';
 
 const PAGE_SIZE = 50;
@@ -61,6 +61,14 @@ function pageHeading(title, note, ...actions) {
 function card(title, aside, ...content) {
   return el('section', { class: 'card' },
     title && el('header', {}, el('h2', {}, title), el('div', { class: 'aside' }, aside)), content);
+}
+
+/**
+ * Advice from the rules, which sets commands and flags in backquotes.
+ * @param {string | undefined} text
+ */
+function withCode(text) {
+  return text && text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el('code', {}, part) : part));
 }
 
 /**

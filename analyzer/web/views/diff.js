@@ -127,6 +127,8 @@ class DiffView {
       el('div', { class: 'fw-notes' },
         base.trimmed + next.trimmed > 0
         && el('span', { class: 'fw-trimmed' }, 'Trimmed: small stacks are drawn as part of their callers.'),
+        this.sides.map(({ note }, side) => note
+          && el('span', { class: 'fw-trimmed' }, side ? 'New: ' : 'Base: ', note)),
         el('span', { class: 'fw-total' }, `${formatCost(base.total, base)} → ${formatCost(next.total, next)}`)));
   }
 }

@@ -37,6 +37,8 @@ class FlameGraph {
     this.cursor = -1;
     /** A node to scroll to, once the graph has a size. */
     this.pending = -1;
+    /** The selected function's widest frame, which is labelled however narrow it is. */
+    this.flagged = 0;
     this.canvas = el('canvas', {
       onpointermove: (event) => this.hover(event),
       onpointerleave: () => this.unhover(),
@@ -68,7 +70,11 @@ class FlameGraph {
     const byUser = this.cursor === focus && tree === this.scene?.tree;
     if (tree !== this.scene?.tree) this.cursor = -1;
     this.scene = scene;
-    if ((moved || reselected) && !byUser) this.pending = this.mostRelevant(scene);
+    if (moved || reselected) {
+      const relevant = this.mostRelevant(scene);
+      this.flagged = tree.fn[relevant] === selected ? relevant : 0;
+      if (!byUser) this.pending = relevant;
+    }
     this.layOut();
   }
 
@@ -92,7 +98,7 @@ class FlameGraph {
     this.content.style.height = `${Math.max(height, this.rows * FLAME_ROW)}px`;
     this.canvas.style.height = `${height}px`;
     this.scrollFromRoot(fromRoot);
-    if (this.pending >= 0) this.reveal(this.pending, Math.floor(height / FLAME_ROW / 2));
+    if (this.pending >= 0) this.reveal(this.pending, Math.floor(height / FLAME_ROW / 2), height / 4);
     this.pending = -1;
     this.paint();
   }
@@ -108,7 +114,7 @@ class FlameGraph {
         if (tree.total[child] >= least) stack.push(child);
       }
     }
-    return deepest + 2;
+    return deepest + 3;
   }
 
   /** Pixels between the root's edge of the graph and the same edge of the viewport. */
@@ -127,11 +133,12 @@ class FlameGraph {
    * Scrolls a node into view, if it is not.
    * @param {number} node
    * @param {number} rowsBefore how many of its ancestors to show
+   * @param {number} margin pixels that must be in view beyond it
    */
-  reveal(node, rowsBefore) {
+  reveal(node, rowsBefore, margin) {
     const depth = this.scene?.tree.depth[node] ?? 0;
     const offset = depth * FLAME_ROW - this.scrolledFromRoot();
-    if (offset < 0 || offset > this.element.clientHeight - 3 * FLAME_ROW) {
+    if (offset < 0 || offset > this.element.clientHeight - FLAME_ROW - margin) {
       this.scrollFromRoot((depth - rowsBefore) * FLAME_ROW);
     }
   }
@@ -183,6 +190,7 @@ class FlameGraph {
     context.textBaseline = 'middle';
     const inks = { accent: style.getPropertyValue('--fw-select'), text: style.color };
     this.paintFrames(scene, inks, width, height);
+    if (this.flagged) this.paintFlag(scene, inks.text, style.getPropertyValue('--fw-surface'));
     if (this.cursor < 0) return;
     const box = this.boxOf(scene, this.cursor);
     context.globalAlpha = 1;
@@ -227,6 +235,30 @@ class FlameGraph {
       }
       if (row + 1 >= firstRow) this.paintThin(thinFrom, thinTo, rowY(row + 1));
     }
+  }
+
+  /**
+   * Names the flagged frame just below it, if its name does not fit inside.
+   * @param {FlameScene} scene
+   * @param {string} paper
+   * @param {string} ink
+   */
+  paintFlag(scene, paper, ink) {
+    const { context, flagged } = this;
+    const box = this.boxOf(scene, flagged);
+    const name = shortName(scene.tree.name(flagged), 44);
+    if (context.measureText(name).width + 10 <= box.width) return;
+    const text = `${name}  ·  ${scene.figure(flagged)}`;
+    const width = context.measureText(text).width + 16;
+    const [middle, top] = [box.x + box.width / 2, box.y + FLAME_ROW + 5];
+    const left = Math.max(0, Math.min(this.canvas.clientWidth - width, middle - width / 2));
+    const shape = new Path2D(`M${middle - 6},${top + 1}l6,-7l6,7z`);
+    shape.roundRect(left, top, width, FLAME_ROW + 2, 5);
+    context.globalAlpha = 1;
+    context.fillStyle = paper;
+    context.fill(shape);
+    context.fillStyle = ink;
+    context.fillText(text, left + 8, top + FLAME_ROW / 2 + 1.5);
   }
 
   /**
@@ -354,7 +386,7 @@ class FlameGraph {
    * @param {number} node
    */
   moveCursor(scene, node) {
-    this.reveal(node, 3);
+    this.reveal(node, 3, 0);
     const box = this.boxOf(scene, node);
     const { left, top } = this.canvas.getBoundingClientRect();
     this.point(node, left + box.x, top + box.y + FLAME_ROW / 2);

@@ -145,12 +145,13 @@ function formatClock(time, seconds = true) {
 
 /** @param {number} time */
 function formatTime(time) {
-  return `${formatDay(time)} ${formatClock(time)}`;
+  return `${formatDay(time)} ${formatClock(time, time % 60_000 >= 1000)}`;
 }
 
 /** @param {TimeRange} range */
 function formatRange({ from, to }) {
-  return `${formatTime(from)} – ${formatDay(from) === formatDay(to) ? formatClock(to) : formatTime(to)}`;
+  const [start, end] = [from, to].map((time) => formatClock(time, from % 60_000 >= 1000 || to % 60_000 >= 1000));
+  return `${formatDay(from)} ${start} – ${formatDay(from) === formatDay(to) ? '' : `${formatDay(to)} `}${end}`;
 }
 
 /**
@@ -213,7 +214,8 @@ function shortName(name, length) {
   if (short.length <= length) return short;
   const { owner, member } = splitMember(short);
   const room = Math.max(length - member.length, Math.floor(length / 3));
-  return ellipsize(room < 4 ? member.replace(/^(\.|::)/, '') : ellipsize(owner, room) + member, length);
+  if (owner.length <= room) return ellipsize(short, length);
+  return ellipsize((room < 4 ? '' : ellipsize(owner, room + 1)) + member.replace(/^(\.|::)/, ''), length);
 }
 
 /**

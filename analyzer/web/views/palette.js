@@ -25,6 +25,8 @@ const AREA_COLORS = {
   'Row conversion': [166, 50, 76],
   GC: [328, 62, 76],
   JIT: [28, 36, 64],
+  Planning: [104, 30, 72],
+  'Class loading': [284, 22, 64],
   Framework: [212, 30, 74],
   Unresolved: [40, 10, 66],
   Other: [220, 10, 80],

@@ -94,9 +94,9 @@ class GraphPanel {
    * @param {string} hint shown when nothing is selected
    */
   showSelection(name, facts, hint) {
-    const clear = () => this.change({ function: null });
+    const clear = button('Clear', () => this.change({ function: null }), { class: 'fw-button fw-clear' });
     fill(this.selection, name
-      ? [nameInFull(name), el('div', { class: 'fw-facts' }, facts, copyButton(name), button('Clear', clear))]
+      ? [nameInFull(name), el('div', { class: 'fw-facts' }, facts, copyButton(name), clear)]
       : el('span', { class: 'fw-muted' }, hint));
   }
 

@@ -208,8 +208,10 @@ class ProfileView {
           .map((area) => legendItem(areaColor(area), area))
       : Object.entries(CLASS_LABELS).map(([kind, label]) => legendItem(classColor(kind), label));
     fill(this.panel.footer, el('div', { class: 'fw-legend' }, legend), el('div', { class: 'fw-notes' },
-      profile.trimmed > 0 && el('span', { class: 'fw-trimmed' }, `Trimmed: ${formatShare(profile.trimmed, profile.total)
-      } is in small stacks, drawn as part of their callers. The table is exact.`),
+      profile.trimmed > 0 && el('span', { class: 'fw-trimmed' },
+        `Trimmed: ${formatShare(profile.trimmed, profile.total)}`,
+        ' is in small stacks, drawn as part of their callers. The table is exact.'),
+      profile.note && el('span', { class: 'fw-trimmed' }, profile.note),
       markers > 0 && el('span', {}, `${formatShare(markers, profile.total)} is in profiler markers, not in the table`),
       el('span', { class: 'fw-total' }, formatCost(profile.total, profile))));
   }

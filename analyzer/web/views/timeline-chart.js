@@ -31,7 +31,7 @@ const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7
 function roundUp(value) {
   if (!(value > 0)) return 1;
   const power = 10 ** Math.floor(Math.log10(value));
-  return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * (1 - 1e-9)) ?? 10);
+  return power * ([1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8].find((step) => step * power >= value * (1 - 1e-9)) ?? 10);
 }
 
 /**
@@ -148,7 +148,7 @@ class TimelineChart {
         const width = x(time + step) - x(time);
         const bottom = y(floors[index]);
         floors[index] += values[index];
-        return `M${x(time)},${bottom}V${y(floors[index])}h${Math.max(1, width > 6 ? width - 1 : width)}V${bottom}z`;
+        return `M${x(time)},${bottom}V${y(floors[index])}h${Math.max(1, width > 12 ? width - 1 : width)}V${bottom}z`;
       });
       return svgEl('path', { class: 'fw-bars', fill: color, d: bars.join('') });
     });

@@ -27,6 +27,16 @@ function timelineExtent({ points, step }) {
 }
 
 /**
+ * A range grown to take in its last bar whole, which would else be a sliver.
+ * @param {TimelineContent} content
+ * @returns {TimeRange}
+ */
+function drawnRange({ timeline, range }) {
+  const points = pointsWithin(timeline, range);
+  return points.length ? { ...range, to: Math.max(range.to, timelineExtent({ ...timeline, points }).to) } : range;
+}
+
+/**
  * The heaviest areas or functions, and then all the rest as one, so that the stack adds up to each point's total.
  * @param {TimelinePoint[]} points
  * @param {'areas' | 'functions'} key
@@ -92,7 +102,9 @@ class TimelineView {
     const series = stackSeries(points, this.stacks.show(state.get('stack')) === 'area' ? 'areas' : 'functions');
     this.asShare = this.scales.show(state.get('scale')) === 'share';
     const step = formatShort(timeline.step * 1e9, 'ns');
-    this.caption.textContent = `${formatRange(range)} ${formatZone(range.to)} · ${step} a bar · drag to choose a range`;
+    const period = `${formatRange(range)} ${formatZone(range.to)}`;
+    this.caption.textContent = `${period} · bars of ${step}${timeline.widened ? ', widened to whole bars' : ''}`
+      + ' · drag to choose a range';
     this.chart.show(this.chartData(content, timeline, points, series));
     const selected = state.get('function');
     const focused = [...this.legend.children].indexOf(document.activeElement ?? this.legend);
@@ -136,7 +148,9 @@ class TimelineView {
    * @param {ChartSeries[]} series in weights
    * @returns {ChartData}
    */
-  chartData({ range, alerts, linkTo }, timeline, points, series) {
+  chartData(content, timeline, points, series) {
+    const { alerts, linkTo } = content;
+    const range = drawnRange(content);
     const { unit } = timeline;
     const shares = (/** @type {number[]} */ values) => values.map((value, index) => value / (points[index].total || 1));
     const marks = alerts.map((alert) => ({

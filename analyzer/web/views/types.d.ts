@@ -23,6 +23,8 @@ interface TreeJson extends Measure {
   total: number;
   trimmed: number;
   profiles?: number;
+  /** What the collector's store did to the selection, in words. */
+  note?: string;
   /** In a diff report: what makes its weights comparable with the other side's. */
   scale?: number;
   areas: string[];
@@ -44,6 +46,7 @@ interface TimelineJson extends Measure {
   step: number;
   points: TimelinePoint[];
   alerts?: AlertMark[];
+  widened?: boolean;
 }
 
 /** As much of an alert as marks it on a timeline. */

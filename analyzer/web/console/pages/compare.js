@@ -1,7 +1,7 @@
 // Compare: two selections as a differential flame graph, and the tables of flamewatch diff.
-/* global DiffSection, Slot, TimelineSection, apiDownload, apiGet, attempt, baseQuery, button, card, diffTables, el,
-   emptySelection, emptyState, eventPicker, fill, labelMenus, noProfilesYet, pageHeading, plural, prefixedChange,
-   rangePatch, rangePicker, registerPage, resolveSelection, splitFilter, wantedSelection */
+/* global DiffSection, Slot, TimelineSection, apiDownload, apiGet, attempt, baseQuery, button, card, diffTables,
+   diffVerdict, el, emptySelection, emptyState, eventPicker, fill, labelMenus, noProfilesYet, pageHeading, plural,
+   prefixedChange, rangePatch, rangePicker, registerPage, resolveSelection, splitFilter, wantedSelection */
 'use strict';
 
 /**
@@ -73,7 +73,8 @@ class ComparePage {
     this.top = new Slot(context.signal, 'stack');
     this.graph = new DiffSection(context.signal, context.change);
     this.tables = new Slot(context.signal, 'stack');
-    this.results = el('div', { class: 'stack', hidden: true }, this.graph.element, this.tables.element);
+    this.verdict = el('div');
+    this.results = el('div', { class: 'stack', hidden: true }, this.verdict, this.graph.element, this.tables.element);
     this.element = el('div', { class: 'stack' }, this.top.element, this.results);
   }
 
@@ -135,7 +136,14 @@ class ComparePage {
       this.graph.element.scrollIntoView({ block: 'nearest' });
     };
     this.graph.update(this.queries, this.state);
-    this.tables.load(query, (signal) => apiGet('diff', query, signal), (diff) => diffTables(diff, select));
+    this.tables.load(query, (signal) => {
+      this.verdict.className = 'outdated';
+      return apiGet('diff', query, signal);
+    }, (diff) => {
+      this.verdict.className = '';
+      fill(this.verdict, diffVerdict(diff));
+      return diffTables(diff, select);
+    });
   }
 }
 

@@ -1,7 +1,7 @@
 // Explore: one selection as an analysis in words, a timeline, and the five modes.
 /* global ProfileView, Slot, TimelineSection, apiDownload, apiGet, attempt, badge, baseQuery, button, card, el,
    emptySelection, emptyState, errorText, eventPicker, fill, findingList, hashLink, labelMenus, linkButton, menu,
-   menuItem, noProfilesYet, rangePicker, readLocation, registerPage, resolveSelection, wantedSelection */
+   menuItem, noProfilesYet, rangePicker, readLocation, registerPage, resolveSelection, wantedSelection, withCode */
 'use strict';
 
 const DOWNLOADS = {
@@ -20,13 +20,22 @@ function downloadMenu(query) {
     })));
 }
 
+/**
+ * Sets the lead-in words of a composed paragraph in bold.
+ * @param {string} paragraph
+ */
+function withLeads(paragraph) {
+  return paragraph.split(/(^[A-Z][a-z ]{3,16}:(?= )|(?<= )Suggestion:)/)
+    .map((part, index) => (index % 2 ? el('strong', {}, part) : withCode(part)));
+}
+
 /** @param {NarrativeJson} narrative */
 function narrativeText({ source, text, model, note }) {
   return [
     source === 'model' && el('p', { class: 'model-mark' }, badge('Model-written', 'warn'),
       ` by ${model ?? 'a language model'}. It can be wrong: check it against the graph.`),
     note && el('p', { class: 'fw-muted' }, `Composed from the findings: ${note}`),
-    text.split(/\n\s*\n/).map((paragraph) => el('p', {}, paragraph)),
+    text.split(/\n\s*\n/).map((paragraph) => el('p', {}, source === 'model' ? paragraph : withLeads(paragraph))),
   ];
 }
 

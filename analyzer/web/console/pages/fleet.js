@@ -1,7 +1,7 @@
 // The front page, which answers "is anything wrong?": incidents, hosts in trouble, and what costs most.
-/* global EVENT_LABELS, HOST_TONES, Slot, apiGet, areaColor, card, cardNote, dataTable, el, findingList, formatCount,
-   formatRange, hashLink, hostTable, incidentTable, labelOf, legendItem, nameLine, noProfilesYet, pageHeading, plural,
-   registerPage, shareBar */
+/* global EVENT_LABELS, HOST_TONES, SEVERITY_TONES, Slot, apiGet, areaColor, card, cardNote, dataTable, el, findingList,
+   formatCount, formatRange, hashLink, hostTable, incidentTable, labelOf, legendItem, nameLine, noProfilesYet,
+   pageHeading, plural, registerPage, shareBar */
 'use strict';
 
 const FLEET_ROWS = 8;
@@ -35,8 +35,9 @@ function fleetVerdict({ incidents, hosts }) {
 /** @param {PageJson<IncidentJson>} incidents */
 function openIncidentsCard({ count, items }) {
   const all = el('a', { href: '#/incidents' }, count > items.length ? `All ${formatCount(count)}` : 'All incidents');
+  const rank = (/** @type {IncidentJson} */ { severity }) => Object.keys(SEVERITY_TONES).indexOf(severity);
   return card('Open incidents', all, items.length
-    ? incidentTable(items)
+    ? incidentTable([...items].sort((a, b) => rank(a) - rank(b)))
     : cardNote('None. One opens when a job spends more than it used to on a function.'));
 }
 
@@ -55,6 +56,8 @@ function fleetCostCards(fleet, selection) {
   const linkTo = (/** @type {string} */ name) => hashLink('/explore', { ...selection, function: name });
   const hotspots = fleet.hotspots.slice(0, 12);
   const period = formatRange({ from: Date.parse(selection.from), to: Date.parse(selection.to) });
+  // The card's title stands for their badges.
+  const onArm = fleet.arm_findings.slice(0, FLEET_ROWS).map((finding) => ({ ...finding, arm: false }));
   const general = fleet.findings.filter(({ arm }) => !arm).slice(0, FLEET_ROWS);
   return el('div', { class: 'columns' },
     card('Costliest hotspots', el('a', { href: hashLink('/explore', selection) }, period), dataTable(hotspots, [
@@ -67,8 +70,8 @@ function fleetCostCards(fleet, selection) {
       },
     ])),
     el('div', { class: 'stack' },
-      card('ARM findings', 'known patterns, as a share of ARM hosts', fleet.arm_findings.length
-        ? findingList(fleet.arm_findings.slice(0, FLEET_ROWS), fleet.arm_total, linkTo)
+      card('ARM findings', 'known patterns, as a share of ARM hosts', onArm.length
+        ? findingList(onArm, fleet.arm_total, linkTo)
         : cardNote(fleet.arm_total ? 'No known ARM pattern passes its threshold.' : 'No ARM host sent profiles.')),
       general.length > 0 && card('Other findings', 'as a share of all hosts',
         findingList(general, fleet.total, linkTo))));
@@ -90,7 +93,7 @@ registerPage({
   title: 'Fleet',
   listed: true,
   open(context) {
-    const slot = new Slot(context.signal, 'stack').keepFresh(10_000);
+    const slot = new Slot(context.signal, 'stack').keepFresh(15_000);
     const limit = String(FLEET_ROWS);
     const fetchFleet = (/** @type {AbortSignal} */ signal) => Promise.all([
       apiGet('fleet', {}, signal),

@@ -1,9 +1,9 @@
 // One incident: what rose, where and since when, what to do, before and after, and the evidence.
-/* global ALERT_LABELS, DiffSection, EVENT_LABELS, PROFILE_MODES, Slot, TimelineSection, apiGet, apiSend, attempt,
-   badge, baseQuery, button, card, cardNote, copyButton, dataTable, el, field, fill, formatAgo, formatCount,
-   formatRange, formatRise, formatShort, formatTime, formatZone, hashLink, incidentBadges, incidentPlace, labelFilters,
-   labelOf, linkButton, nameInFull, nameLine, openDialog, pageHeading, patchState, plural, registerPage, reportTable,
-   severityBadge, shortName, stateBadge, timeAgo */
+/* global DiffSection, EVENT_LABELS, PROFILE_MODES, Slot, TimelineSection, apiGet, apiSend, attempt, badge, baseQuery,
+   button, card, cardNote, copyButton, dataTable, el, field, fill, formatAgo, formatCount, formatRange, formatRise,
+   formatShort, formatTime, formatZone, hashLink, incidentBadges, incidentKind, incidentPlace, labelFilters, labelOf,
+   linkButton, nameInFull, nameLine, openDialog, pageHeading, patchState, plural, registerPage, reportTable,
+   severityBadge, shortName, stateBadge, timeAgo, withCode */
 'use strict';
 
 /** @type {Record<string, number>} */
@@ -54,10 +54,12 @@ function figure(label, value, note) {
 function incidentFigures(incident) {
   const { kind, hosts, since, resolved, alerts = [] } = incident;
   const cores = alerts.reduce((sum, alert) => sum + (alert.cores ?? 0), 0);
-  const share = `Share of ${labelOf(EVENT_LABELS, incident.event)}`;
+  const share = `Share of ${labelOf(EVENT_LABELS, incident.event)} when it fired`;
+  const others = incident.related.length;
+  const scope = [others > 0 && `with ${plural(others, 'related function')}`, incident.area && `in ${incident.area}`];
   const onset = Date.parse(since);
   return el('dl', { class: 'figures' },
-    kind !== 'silence' && figure(share, formatRise(incident), incident.area && `in ${incident.area}`),
+    kind !== 'silence' && figure(share, formatRise(incident), scope.filter(Boolean).join(', ')),
     cores > 0 && figure('Extra cost', `${formatShort(cores, 'count')} cores`, `over ${plural(alerts.length, 'alert')}`),
     figure('Where', incidentPlace(incident), hosts > 1 && `${formatCount(incident.hosts_firing)} still firing`),
     figure('Since', formatTime(onset), `${formatZone(onset)}, ${formatAgo(onset)}`),
@@ -73,8 +75,8 @@ function adviceCard({ advice = [], lead, arm, related, kind }, linkTo) {
     ? 'Check that the job is running, and run flamewatch doctor on the host.'
     : 'No known pattern matches this code. Look at what changed in the job, its data or its settings at the onset.';
   return card('What to do', null, el('div', { class: 'card-text' },
-    advice.map(({ title, advice: text }) => el('p', {}, el('strong', {}, title), el('br'), text)),
-    !advice.length && el('p', {}, lead?.advice || general),
+    advice.map(({ title, advice: text }) => el('p', {}, el('strong', {}, title), el('br'), withCode(text))),
+    !advice.length && el('p', {}, withCode(lead?.advice) || general),
     arm && el('p', {}, badge(`${arm.verdict} on ARM`, arm.verdict === 'worse' ? 'bad' : 'plain'), ` ${arm.text}`),
     related.length > 0 && [
       el('h3', {}, 'Rose with it'),
@@ -123,7 +125,7 @@ class IncidentPage {
       else change(patch, replace);
     });
     this.diff = new DiffSection(signal, change);
-    this.graphs = el('div', { class: 'stack' });
+    this.graphs = el('div', { class: 'stack incident-graphs' });
     this.details = el('div', { class: 'stack' });
     this.element = el('div', { class: 'stack' }, this.summary.element, this.graphs, this.details);
   }
@@ -145,7 +147,7 @@ class IncidentPage {
   render(incident) {
     this.incident = incident;
     const { function: name, kind, reports = [] } = incident;
-    const title = name ? `${labelOf(ALERT_LABELS, kind)}: ${shortName(name, 70)}` : incident.title;
+    const title = name ? `${incidentKind(incident)}: ${shortName(name, 70)}` : incident.title;
     document.title = `${title} · flamewatch`;
     if (!this.compare && incident.compare && name) this.addGraphs(incident.compare);
     fill(this.details, alertsCard(incident), kind !== 'silence' && card('Evidence', null, reports.length

@@ -1,9 +1,16 @@
 // The reports that agents have pushed. Each opens in its own tab, where the collector sandboxes it.
-/* global Segmented, Slot, apiGet, card, el, emptyState, labelMenus, pageHeading, pageQuery, pager, registerPage,
-   reportTable */
+/* global Segmented, Slot, alertLink, apiGet, card, el, emptyState, labelMenus, pageHeading, pageQuery, pager,
+   registerPage, reportTable */
 'use strict';
 
 const REPORT_FILTERS = { '': 'All', rolling: 'Rolling', evidence: 'Evidence', original: 'Originals' };
+
+/** @type {Column<ReportJson>} */
+const INCIDENT_COLUMN = {
+  title: 'Evidence for',
+  kind: 'minor',
+  cell: ({ alert }) => alert && el('a', { href: alertLink({ id: alert }) }, 'Incident'),
+};
 
 registerPage({
   path: '/reports',
@@ -24,7 +31,7 @@ registerPage({
           (choices) => labelMenus(label, choices, {}, change));
         list.load(query, (signal) => apiGet('reports', query, signal), (page) => card(null, null,
           page.items.length
-            ? reportTable(page.items)
+            ? reportTable(page.items, [INCIDENT_COLUMN])
             : emptyState(query.kind || label.length ? 'No report matches' : 'No reports yet',
                 'To make one from any selection, use Download in ', el('a', { href: '#/explore' }, 'Explore'), '.'),
           pager(page, query, change)));
