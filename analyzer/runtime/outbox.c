@@ -70,6 +70,7 @@ static int64_t resend_ms(const Lane *lane) {
 /* If the answer cannot be written down, as on a full disk, the lane waits rather than send the message again. */
 static int settle(Lane *lane, FwError *err) {
     FwDb *db = lane->outbox->db;
+    lane->unsettled = lane->verdict.outcome != FW_RETRY;
     int r = fw_db_begin(db, err);
     if (r < 0)
         return r;
@@ -77,7 +78,7 @@ static int settle(Lane *lane, FwError *err) {
     if (r >= 0 && lane->own_failures >= POSTPONE_FAILURES)
         r = fw_outbox_table_postpone(db, lane->name, lane->entry.id, err);
     r = fw_db_end(db, r, err);
-    lane->unsettled = r < 0 && lane->verdict.outcome != FW_RETRY;
+    lane->unsettled &= r < 0;
     lane->own_failures %= POSTPONE_FAILURES;
     return r;
 }
