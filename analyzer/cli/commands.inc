@@ -20,3 +20,6 @@ FW_COMMAND(doctor)
 
 /* Delivery, settings and tracking */
 FW_COMMAND(push)
+FW_COMMAND(test_webhook)
+FW_COMMAND(check_config)
+FW_COMMAND(track)
