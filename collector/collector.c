@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "collector/fleet/schema.h"
+#include "collector/tracking/tracking.h"
 
 int fw_collector_open(FwConfig *config, FwCollector **out, FwError *err) {
     FW_AUTO(fw_collector_closep) FwCollector *collector = FW_NEW(FwCollector, 1);
@@ -16,6 +17,8 @@ int fw_collector_open(FwConfig *config, FwCollector **out, FwError *err) {
         return r;
     collector->database = fw_store_database(collector->store);
     r = fw_database_migrate(collector->database, &fw_fleet_schema, err);
+    if (r >= 0)
+        r = fw_database_migrate(collector->database, &fw_tracking_schema, err);
     if (r < 0)
         return r;
 

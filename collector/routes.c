@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "collector/api/handlers.h"
+#include "collector/tracking/tracking.h"
 
 const FwRoute fw_routes[] = {
     { "POST", "/api/v1/profiles", FW_ROLE_PUSH, FW_LANE_PUSH, fw_post_profile },
@@ -40,6 +41,12 @@ const FwRoute fw_routes[] = {
     { "POST", "/api/v1/incidents/{id}/silence", FW_ROLE_ADMIN, FW_LANE_CONTROL, fw_post_silence },
     { "DELETE", "/api/v1/incidents/{id}/silence", FW_ROLE_ADMIN, FW_LANE_CONTROL, fw_delete_silence },
     { "GET", "/api/v1/silences", FW_ROLE_READ, FW_LANE_CONTROL, fw_get_silences },
+
+    { "GET", "/api/v1/tracking", FW_ROLE_READ, FW_LANE_CONTROL, fw_get_tracking },
+    { "POST", "/api/v1/tracking", FW_ROLE_ADMIN, FW_LANE_CONTROL, fw_post_tracking },
+    { "POST", "/api/v1/tracking/{id}/stop", FW_ROLE_ADMIN, FW_LANE_CONTROL, fw_post_tracking_stop },
+    { "GET", "/api/v1/tracking/processes", FW_ROLE_ADMIN, FW_LANE_CONTROL, fw_get_tracking_processes },
+    { "POST", "/api/v1/tracking/poll", FW_ROLE_PUSH, FW_LANE_CONTROL, fw_post_tracking_poll },
     { 0 },
 };
 

@@ -162,3 +162,45 @@ interface DiffJson {
   functions: DiffRow[];
   worse_on_arm: DiffRow[];
 }
+
+interface TrackerJson {
+  host: string;
+  online: boolean;
+  directories: string[];
+  max_duration: number;
+}
+
+interface TrackedProcessJson {
+  pid: number;
+  start: number;
+  user: string;
+  process: string;
+  java: boolean;
+  cores: number;
+  app: string;
+  executor: string;
+}
+
+interface ProcessListJson {
+  time?: string;
+  processes: TrackedProcessJson[];
+}
+
+interface TrackingRunJson {
+  id: string;
+  host: string;
+  pid: number;
+  process?: string;
+  events: string[];
+  duration: number;
+  state: string;
+  by: string;
+  stopped_by?: string;
+  tool?: string;
+  reason?: string;
+  note?: string;
+  windows: number;
+  requested: string;
+  started?: string;
+  ended?: string;
+}

@@ -1,0 +1,249 @@
+// Asks a host to track one of its processes, and lists the runs. Only hosts whose owner runs the tracker are offered.
+/* global EVENT_LABELS, Slot, apiGet, apiSend, attempt, badge, button, card, cardNote, collectorNow, dataTable, el,
+   emptyState, field, fill, formatAgo, hashLink, isoTime, labelFilters, labelOf, linkButton, lookUp, openDialog,
+   pageHeading, pageQuery, pager, plural, registerPage, timeAgo */
+'use strict';
+
+const TRACKING_REFRESH_MS = 2000;
+
+/** A list of processes that is older than this is being replaced by the host. */
+const PROCESSES_STALE_MS = 120_000;
+
+/** @type {Record<string, string>} */
+const RUN_TONES = { requested: 'warn', running: 'accent', done: 'good', failed: 'bad' };
+
+/** @type {Record<string, string>} */
+const TOOL_LABELS = { asprof: 'async-profiler', jcmd: 'the JDK’s recorder', perf: 'perf' };
+
+const TRACKING_SECONDS = [10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400];
+
+/** @param {number} seconds */
+function formatSpan(seconds) {
+  /** @type {[number, string][]} */
+  const units = [[86_400, 'day'], [3600, 'hour'], [60, 'minute']];
+  const [size, name] = units.find(([unit]) => seconds % unit === 0) ?? [1, 'second'];
+  return plural(seconds / size, name);
+}
+
+/**
+ * @param {TrackingRunJson} run
+ * @param {string} event
+ */
+function runLink({ host, pid, started, ended }, event) {
+  // A pid comes round again, so the range is the run's own, with a margin for the host's clock.
+  const around = (/** @type {string | undefined} */ time, /** @type {number} */ minutes) =>
+    time ? isoTime(Date.parse(time) + minutes * 60_000) : null;
+  return hashLink('/explore',
+    { label: labelFilters({ host, pid: String(pid) }), event, from: around(started, -1), to: around(ended, 1) });
+}
+
+/** @param {TrackingRunJson} run */
+function runOutcome(run) {
+  const facts = [run.tool && `With ${labelOf(TOOL_LABELS, run.tool)}.`];
+  if (run.state === 'requested') facts.push('Waiting for the host.');
+  if (run.state === 'running' && run.started) {
+    facts.push(run.stopped_by ? 'Stopping.' : `Ends ${formatAgo(Date.parse(run.started) + run.duration * 1000)}.`);
+  }
+  if (run.state === 'done') facts.push(run.stopped_by ? `Stopped by ${run.stopped_by}.` : `Ended as ${run.reason}.`);
+  return [
+    run.state === 'failed'
+      ? el('div', { class: 'fw-bad' }, run.reason?.replace(/^./, (first) => first.toUpperCase()))
+      : el('div', {}, facts.filter(Boolean).join(' ')),
+    run.note?.split('\n').map((line) => el('div', { class: 'fw-muted run-note' }, line)),
+  ];
+}
+
+/**
+ * @param {TrackingRunJson[]} runs
+ * @param {((run: TrackingRunJson) => unknown) | null} stop null for those who may not
+ */
+function runTable(runs, stop) {
+  return dataTable(runs, [
+    { title: 'State', cell: (run) => badge(run.state, lookUp(RUN_TONES, run.state)) },
+    {
+      title: 'Process',
+      cell: (run) => [el('strong', {}, run.process ?? 'Unknown'),
+        el('div', { class: 'fw-muted' }, `pid ${run.pid} on ${run.host}`)],
+    },
+    {
+      title: 'Request',
+      kind: 'minor',
+      cell: (run) => [`${run.events.map((event) => labelOf(EVENT_LABELS, event)).join(', ')} for ${formatSpan(run.duration)}`,
+        el('div', { class: 'fw-muted' }, `by ${run.by}, `, timeAgo(run.requested))],
+    },
+    { title: 'Outcome', kind: 'wide run-outcome', cell: runOutcome },
+    {
+      title: '',
+      cell: (run) => el('div', { class: 'actions run-actions' },
+        run.windows > 0 && linkButton('Explore', runLink(run, run.events[0])),
+        stop && !run.ended && button('Stop', () => stop(run), { disabled: Boolean(run.stopped_by) })),
+    },
+  ]);
+}
+
+/**
+ * @param {TrackerJson} tracker
+ * @param {TrackedProcessJson} target
+ * @param {() => Promise<void>} onRequested
+ */
+function askToTrack({ host, directories, max_duration: longest }, target, onRequested) {
+  const boxes = (target.java ? ['cpu', 'alloc', 'lock'] : ['cpu'])
+    .map((event) => el('input', { type: 'checkbox', value: event, checked: event === 'cpu' }));
+  const path = el('input', { class: 'fw-input', required: true, value: directories[0], spellcheck: 'false' });
+  const spans = [...TRACKING_SECONDS.filter((seconds) => seconds < longest), longest];
+  const duration = el('select', { class: 'fw-input' }, spans.map((seconds) =>
+    el('option', { value: seconds, selected: seconds === Math.min(600, longest) }, formatSpan(seconds))));
+  const warning = target.java
+    ? 'I understand that attaching a profiler can, in rare cases, crash a JVM.'
+    : 'I understand that profiling slows the process a little.';
+
+  async function submit() {
+    const events = boxes.filter((box) => box.checked).map((box) => box.value);
+    if (!events.length) throw new Error('Choose at least one hotspot type.');
+    await apiSend('POST', 'tracking', {
+      host, pid: target.pid, start: target.start, events, duration: Number(duration.value), directory: path.value.trim(),
+    });
+    await onRequested();
+  }
+
+  openDialog(`Track ${target.process}`, [
+    el('p', {}, `Process ${target.pid} of ${target.user} on ${host}.`,
+      !target.java && ' It is not Java, so only its CPU time can be tracked.'),
+    el('fieldset', { class: 'choices' }, el('legend', {}, 'Hotspot types'),
+      boxes.map((box) => el('label', {}, box, labelOf(EVENT_LABELS, box.value)))),
+    field('Storage path', path),
+    el('p', {}, `In or under ${directories.join(' or ')}. It needs 50 MB free, and ${target.user} must be able to write to it.`),
+    field('Duration', duration),
+    el('label', { class: 'consent' }, el('input', { type: 'checkbox', required: true }), warning),
+  ], 'Start tracking', submit);
+}
+
+/**
+ * @param {ProcessListJson} list
+ * @param {(target: TrackedProcessJson) => unknown} track
+ */
+function processTable({ time, processes }, track) {
+  if (!time || collectorNow() - Date.parse(time) > PROCESSES_STALE_MS) {
+    return cardNote('Asking the host for its processes. It answers when it next calls, usually within ten seconds.');
+  }
+  if (!processes.length) return cardNote('No process is running for the users that this host allows to be tracked.');
+  return dataTable(processes, [
+    { title: 'PID', kind: 'number', cell: (target) => String(target.pid) },
+    {
+      title: 'Process',
+      kind: 'wide',
+      cell: (target) => [target.process, ' ', target.java && badge('Java'),
+        target.app && el('div', { class: 'fw-muted' }, target.app, target.executor && `, executor ${target.executor}`)],
+    },
+    { title: 'User', kind: 'minor', cell: (target) => target.user },
+    { title: 'CPU', kind: 'number', cell: (target) => `${Math.round(100 * target.cores)}%` },
+    {
+      title: '',
+      cell: (target) => button('Track', () => track(target), { 'aria-label': `Track ${target.process}, pid ${target.pid}` }),
+    },
+  ]);
+}
+
+function noTrackersYet() {
+  return card(null, null, emptyState('No host takes tracking requests',
+    el('p', {}, 'Tracking is off until a host’s owner fills in /etc/flamewatch/tracker.conf there and runs:'),
+    el('pre', {}, 'systemctl enable --now flamewatch-tracker'),
+    el('p', {}, 'With a shell on the host, this needs no service:'),
+    el('pre', {}, 'flamewatch track --pid PID')));
+}
+
+/** The choice of a host, and its processes. It is kept across refreshes, so that an open list stays open. */
+class ProcessPicker {
+  /**
+   * @param {PageContext} context
+   * @param {() => Promise<void>} onRequested
+   */
+  constructor({ signal, change }, onRequested) {
+    this.onRequested = onRequested;
+    this.offered = '';
+    this.hosts = el('select', {
+      class: 'fw-input', 'aria-label': 'Host', onchange: () => change({ host: this.hosts.value || null }),
+    });
+    this.list = new Slot(signal, 'process-list').keepFresh(TRACKING_REFRESH_MS);
+    this.element = card('Track a process', this.hosts, this.list.element);
+  }
+
+  /**
+   * @param {TrackerJson[]} trackers
+   * @param {string | null} wanted
+   */
+  show(trackers, wanted) {
+    const tracker = trackers.find(({ host }) => host === wanted) ?? (trackers.length === 1 ? trackers[0] : null);
+    const offered = JSON.stringify([trackers.map(({ host, online }) => [host, online]), tracker?.host]);
+    if (offered !== this.offered) {
+      this.offered = offered;
+      fill(this.hosts, el('option', { value: '' }, 'Choose a host'), trackers.map(({ host, online }) =>
+        el('option', { value: host, selected: host === tracker?.host }, online ? host : `${host} (not calling)`)));
+    }
+    if (!tracker?.online) {
+      this.list.clear();
+      this.list.show(cardNote(tracker ? 'This host’s tracker has stopped calling.' : 'Choose a host to see its processes.'));
+      return;
+    }
+    const { host, directories, max_duration: longest } = tracker;
+    this.list.load([host, directories, longest], (signal) => apiGet('tracking/processes', { host }, signal),
+      reuseIfSame((list) => processTable(list, (target) => askToTrack(tracker, target, this.onRequested))));
+  }
+}
+
+/**
+ * Draws again only when the data has changed, so that a button is not replaced under the pointer.
+ * @param {(data: any) => Child} render
+ */
+function reuseIfSame(render) {
+  let drawn = '';
+  /** @type {Child} */
+  let content = null;
+  return (/** @type {unknown} */ data) => {
+    const key = JSON.stringify([data, Math.floor(Date.now() / 60_000)]);
+    if (key !== drawn) [drawn, content] = [key, render(data)];
+    return content;
+  };
+}
+
+registerPage({
+  path: '/tracking',
+  title: 'Tracking',
+  listed: true,
+  open(context) {
+    const isAdmin = context.session.role === 'admin';
+    const runs = new Slot(context.signal).keepFresh(TRACKING_REFRESH_MS);
+    const picker = new ProcessPicker(context, () => runs.reload());
+    const offer = el('div');
+    const stop = (/** @type {TrackingRunJson} */ { id }) =>
+      attempt('Stopping', () => apiSend('POST', `tracking/${encodeURIComponent(id)}/stop`).then(() => runs.reload()));
+
+    /**
+     * @param {TrackerJson[]} trackers
+     * @param {string | null} host
+     */
+    function showOffer(trackers, host) {
+      if (trackers.length && isAdmin) {
+        picker.show(trackers, host);
+        if (!picker.element.isConnected) fill(offer, picker.element);
+      } else if (!offer.firstChild || picker.element.isConnected) {
+        picker.list.clear();
+        fill(offer, trackers.length ? el('p', { class: 'notice' }, 'Only an admin can start or stop tracking.') : noTrackersYet());
+      }
+    }
+
+    const note = 'Take a closer look at one running process, without restarting it.';
+    return {
+      element: el('div', { class: 'stack' }, pageHeading('Tracking', note), offer, runs.element),
+      update(state) {
+        const [query, host] = [pageQuery(state), state.get('host')];
+        const drawRuns = reuseIfSame((page) => page.count > 0 &&
+          card('Runs', null, runTable(page.items, isAdmin ? stop : null), pager(page, query, context.change)));
+        runs.load([query, host], (signal) => apiGet('tracking', query, signal), ({ trackers, count, items }) => {
+          showOffer(trackers, host);
+          return drawRuns({ count, items });
+        });
+      },
+    };
+  },
+});
