@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <netdb.h>
+#include <poll.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +20,7 @@ enum {
     /* Closing on a client that is still sending makes it lose the reply, so a refused body is read and thrown away. */
     MAX_DRAINED_BYTES = 64 << 20,
     LOG_GAP_MS = 10000,
+    PATIENCE_MS = 100, /* for a client that closes its half of the connection as soon as it has asked */
 };
 
 typedef struct {
@@ -192,12 +194,21 @@ static bool take_body(Exchange *exchange, const char *data, size_t size) {
     return true;
 }
 
+/* The console drops its queries as the user moves on, and those still waiting are not worth running. */
+static bool is_abandoned(const Exchange *exchange) {
+    struct pollfd socket = { .fd = exchange->peer->fd, .events = POLLRDHUP };
+    return (exchange->route->lane == FW_LANE_QUERY || exchange->route->lane == FW_LANE_MODEL) &&
+           fw_time_monotonic_ms() - exchange->job.queued_ms > PATIENCE_MS && poll(&socket, 1, 0) > 0;
+}
+
 static void handle(FwJob *job, bool cancelled) {
     Exchange *exchange = (Exchange *)job;
     FwRequest *request = &exchange->request;
     bool may_block = exchange->route->lane != FW_LANE_INLINE;
     FwError err = { "" };
     int r = cancelled ? fw_error_set(&err, -EAGAIN, "the collector is overloaded or stopping; try again") : 0;
+    if (r == 0 && is_abandoned(exchange))
+        r = fw_error_set(&err, -EINVAL, "the client closed the connection while its request waited");
     if (r == 0 && may_block && request->who.session[0])
         r = fw_session_check(request->collector->database, exchange->route->role, &request->who, &err);
     if (r == 0)

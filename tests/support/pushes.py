@@ -14,7 +14,8 @@ def stamp(seconds):
 
 def zstd_frame(data=b"", spaces=0):
     """A zstd frame of `data`, uncompressed, followed by so many spaces, which take next to no room."""
-    blocks = [(RAW_BLOCK, len(part), part) for part in (data[at:at + BLOCK_SIZE] for at in range(0, len(data), BLOCK_SIZE))]
+    parts = [data[at:at + BLOCK_SIZE] for at in range(0, len(data), BLOCK_SIZE)]
+    blocks = [(RAW_BLOCK, len(part), part) for part in parts]
     blocks += [(REPEAT_BLOCK, min(spaces - at, BLOCK_SIZE), b" ") for at in range(0, spaces, BLOCK_SIZE)]
     return b"\x28\xb5\x2f\xfd\x00\x58" + b"".join(
         struct.pack("<I", size << 3 | kind << 1 | (number == len(blocks)))[:3] + content
@@ -35,7 +36,8 @@ def alert(host, function="demo/Geo.encode", state="firing", episode=0, at=START 
 
 
 def heartbeat(host, **fields):
-    return {"schema": 1, "host": host, "arch": "aarch64", "version": "1", "time": stamp(START), "interval": 60, **fields}
+    return {"schema": 1, "host": host, "arch": "aarch64", "version": "1", "time": stamp(START), "interval": 60,
+            **fields}
 
 
 def write_profiles(folder, windows, start=START):

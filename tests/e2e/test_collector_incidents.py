@@ -1,0 +1,174 @@
+"""Alerts become incidents, and incidents messages."""
+import contextlib
+import threading
+
+import pytest
+
+from support import pushes
+from support.collector import Collector
+from support.harness import wait_for
+from support.pushes import START, alert
+from support.receiver import Receiver
+
+PROMPT = "[fleet]\ngroup_wait = 0\nresolve_wait = 0\n"
+MARK = {"reason": "rolling back", "seconds": 3600}
+
+
+@pytest.fixture
+def hook():
+    with Receiver() as receiver:
+        yield receiver
+
+
+def post_all(collector, alerts):
+    with contextlib.closing(collector.connect()) as connection:
+        return [collector.post("alerts", event, connection=connection)["stored"] for event in alerts]
+
+
+def flush(collector, hook, name, path=None):
+    """Returns the messages before one for a further incident. They go in order, so no earlier one is still to come."""
+    post_all(collector, [alert(f"h{n}", name) for n in range(3)])
+    wait_for("the last message", lambda: any(event["function"] == name for event in hook.taken(path)))
+    return [event for event in hook.taken(path) if not event["function"].startswith("flush")]
+
+
+def wait_until_sent(collector):
+    wait_for("an empty queue", lambda: "flamewatch_queued_notifications{webhook=\"command-line\"} 0\n" in
+             collector.ask("GET", "/metrics").text)
+
+
+def test_500_hosts_send_one_message_and_one_resolve_across_restarts(tmp_path, hook):
+    hosts = [f"h{n}" for n in range(500)]
+    with Collector(tmp_path, "--webhook", hook.url, settings=PROMPT + "min_hosts = 3") as collector:
+        assert all(post_all(collector, [alert(host) for host in hosts[:250]]))
+        hook.wait_for(1)
+        wait_until_sent(collector)
+        collector.kill()
+        collector.start()
+        assert post_all(collector, [alert(host) for host in hosts]) == [False] * 250 + [True] * 250
+        post_all(collector, [alert(host, state="resolved", after=0.02) for host in hosts[:499]])
+        collector.kill()
+        collector.start()
+
+        [incident] = collector.get("incidents", state="open")["items"]
+        assert (incident["state"], incident["hosts"], incident["hosts_firing"]) == ("firing", 500, 1)
+        assert incident["labels"] == {"arch": "aarch64", "watch": "push", "job": "etl"}
+        post_all(collector, [alert(hosts[499], state="resolved", after=0.02)])
+        hook.wait_for(2)
+        assert not any(post_all(collector, [alert(host) for host in hosts[:5]]))
+
+        fired, resolved = flush(collector, hook, "flush")
+        assert (fired["state"], resolved["state"], resolved["reason"]) == ("firing", "resolved", "recovered")
+        assert fired["id"] == resolved["id"] == incident["id"] and fired["labels"] == resolved["labels"]
+        assert fired["link"] == f"{collector.url}/#/incidents/{incident['id']}"
+        assert (fired["after"], resolved["after"], resolved["hosts"]) == (0.1, 0.02, 500)
+        assert collector.get("alerts", incident=incident["id"], state="resolved")["count"] == 500
+
+
+def test_too_few_hosts_send_nothing(tmp_path, hook):
+    with Collector(tmp_path, "--webhook", hook.url, settings=PROMPT + "min_hosts = 3") as collector:
+        post_all(collector, [alert("h1"), alert("h2"), alert("h2", episode=1)])
+        [incident] = collector.get("incidents")["items"]
+        assert (incident["state"], incident["hosts"], incident["notified"]) == ("pending", 2, False)
+        assert flush(collector, hook, "flush") == []
+
+
+def test_messages_outlast_a_crash_in_order_and_a_dead_receiver_delays_no_other(tmp_path, hook):
+    release = threading.Event()
+    with Receiver(lambda call: 503) as down, Receiver(lambda call: release.wait(100) and 204) as hanging:
+        settings = PROMPT + "".join(f"[webhook {name}]\nurl = {receiver.url}/secret-path\ntimeout = 2m\n"
+                                    for name, receiver in (("a", hanging), ("b", down), ("c", hook)))
+        with Collector(tmp_path, settings=settings) as collector:
+            post_all(collector, [alert("h1"), alert("h1", state="resolved")])
+            hook.wait_for(2)
+            wait_for("a failed attempt", lambda: down.calls)
+            collector.kill()
+            release.set()
+            down.answer = lambda call: 204
+            collector.start()
+            assert [event["state"] for event in down.wait_for(2)] == ["firing", "resolved"]
+            assert len({call.headers["webhook-id"] for call in down.calls if call.json["state"] == "firing"}) == 1
+    assert "secret-path" not in collector.log
+
+
+def test_a_route_hears_of_an_incident_when_its_job_joins(tmp_path, hook):
+    settings = (f"{PROMPT}[webhook all]\nurl = {hook.url}/all\nsend_resolved = no\n"
+                f"[webhook ads]\nurl = {hook.url}/ads\nlabel = job=ads\n")
+    with Collector(tmp_path, settings=settings) as collector:
+        post_all(collector, [alert("h1")])
+        hook.wait_for(1, "/all")
+        post_all(collector, [alert("h2", labels={"job": "ads"})])
+        assert hook.wait_for(1, "/ads")[0]["jobs"] == ["etl", "ads"]
+        post_all(collector, [alert("h1", state="resolved"), alert("h2", state="resolved")])
+        assert [event["state"] for event in hook.wait_for(2, "/ads")] == ["firing", "resolved"]
+        assert len(flush(collector, hook, "flush", "/all")) == 1
+
+
+def test_a_silence_covers_later_incidents_of_its_cause_until_it_ends(tmp_path, hook):
+    with Collector(tmp_path, "--webhook", hook.url, settings=PROMPT) as collector:
+        post_all(collector, [alert("h1")])
+        first = hook.wait_for(1)[0]["id"]
+        for bad in ({}, {**MARK, "reason": " "}, {**MARK, "seconds": 0}, {**MARK, "reason": "x" * 501}):
+            assert collector.ask("POST", f"/api/v1/incidents/{first}/silence", bad).status == 400
+        assert collector.post(f"incidents/{first}/acknowledge", MARK)["acknowledged"]["by"] == "command-line"
+        assert collector.post(f"incidents/{first}/silence", MARK)["silenced"]["reason"] == "rolling back"
+        assert collector.get("fleet")["incidents"] == {"open": 1, "pending": 0, "acknowledged": 1, "silenced": 1}
+
+        post_all(collector, [alert("h1", state="resolved")])
+        hook.wait_for(2)
+        post_all(collector, [alert("h1", episode=1)])
+        assert [event["state"] for event in flush(collector, hook, "flush")] == ["firing", "resolved"]
+        second = collector.get(f"incidents/{collector.get('alerts/' + alert('h1', episode=1)['id'])['incident']}")
+        assert second["id"] != first and "silenced" in second and "acknowledged" not in second
+        assert [silence["incident"] for silence in collector.get("silences")["items"]] == [first]
+
+        collector.post(f"incidents/{second['id']}/silence", {**MARK, "seconds": 1})
+        assert hook.wait_for(4)[3]["id"] == second["id"]
+        assert collector.get("silences")["count"] == 0
+
+
+def test_an_incident_says_whether_it_is_worse_on_arm_and_leads_to_its_evidence(tmp_path, hook):
+    def windows(slow, even):
+        return [{"main;rest": 1000 - (slow + even) * (minute >= 5), "main;slow;leaf": slow * (minute >= 5),
+                 "main;even": even * (minute >= 5)} for minute in range(10)]
+
+    with Collector(tmp_path, "--webhook", hook.url, settings=PROMPT) as collector:
+        collector.push(pushes.write_profiles(tmp_path / "arm", windows(200, 100)), host="h1", arch="aarch64", job="etl")
+        collector.push(pushes.write_profiles(tmp_path / "x86", windows(50, 95)), host="h2", arch="x86", job="etl")
+        slow = alert("h1", "slow", rules=["outline-atomics"])
+        collector.post("reports", pushes.report("proof", kind="evidence", alert=slow["id"]))
+        post_all(collector, [slow, alert("h1", "even"), alert("h1", "rest", labels={"job": "arm-only"})])
+        messages = {event["function"]: event for event in hook.wait_for(3)}
+        incidents = {name: collector.get(f"incidents/{event['id']}") for name, event in messages.items()}
+
+        assert messages["slow"]["arm_verdict"] == "Worse on ARM: 20.0% of etl on ARM against 5.0% on x86."
+        assert [incidents[name].get("arm", {}).get("verdict") for name in ("slow", "even", "rest")] == \
+            ["worse", "same", None]
+        incident = incidents["slow"]
+        assert [report["id"] for report in incident["reports"]] == ["proof"]
+        assert incident["advice"][0]["rule"] == "outline-atomics" and incident["advice"][0]["advice"]
+        totals = [{function["name"]: function["total"] for function in collector.get("merged", **side)["functions"]}
+                  for side in (incident["compare"]["base"], incident["compare"]["new"])]
+        assert (totals[0].get("slow"), totals[0]["main"], totals[1]["slow"]) == (None, 5000, 1000)
+
+        assert len(collector.get("timeline", label="job:etl")["alerts"]) == 2
+        assert collector.get("timeline", label="host:h2")["alerts"] == []
+        assert collector.get("alerts", to=START + 300)["count"] == 0
+
+
+def test_hosts_say_how_they_are_and_why(tmp_path):
+    with Collector(tmp_path) as collector:
+        for host in ("busy", "idle", "full"):
+            collector.post("hosts", pushes.heartbeat(host, labels={"rack": "Left" if host == "idle" else "left"}))
+        collector.post("hosts", pushes.heartbeat("full", dropped=1200, problems=["The disk is full."]))
+        collector.post("hosts", pushes.heartbeat("gone", interval=1))
+        collector.push(pushes.write_profiles(tmp_path / "in", [{"main": 1}]), host="busy")
+        wait_for("a silent host", lambda: collector.get("hosts", state="silent")["count"])
+
+        hosts = collector.get("hosts")["items"]
+        assert [(host["id"], host["state"]) for host in hosts] == \
+            [("gone", "silent"), ("full", "dropping"), ("idle", "idle"), ("busy", "reporting")]
+        assert "1,200" in hosts[1]["reason"] and hosts[1]["problems"] == ["The disk is full."]
+        assert [host["id"] for host in collector.get("hosts", label="rack:left")["items"]] == ["busy"]
+        collector.call("DELETE", "hosts/gone")
+        assert collector.get("fleet")["hosts"] == {"total": 3, "reporting": 1, "idle": 1, "silent": 0, "dropping": 1}
