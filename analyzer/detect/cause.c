@@ -317,7 +317,7 @@ static void set_members(FwCause *cause, const FwRise *rise) {
     if (rise->group)
         add_member(cause, rise->group->key);
     for (size_t i = 0; i < rise->n_members && !rise->group; i++)
-        if (fw_key_kind(rise->members[i].key) == FW_COST_FUNCTION)
+        if (fw_rise_counts(rise, &rise->members[i]))
             add_member(cause, rise->members[i].key);
     cause->n_core = cause->n_members;
     add_member(cause, rise->lead->key);
@@ -400,7 +400,7 @@ static void look_for_rises(FwDetector *detector, FwLane lane, const FwView *view
         if (!now->readings[i].name)
             continue;
         triggers[count] = fw_view_tally(view, now->readings[i].key, 0);
-        count += triggers[count].hit_now && fw_tally_passes(&triggers[count], view->bar);
+        count += triggers[count].hit_now && fw_view_passes(view, &triggers[count]);
     }
     qsort(triggers, count, sizeof(*triggers), largest_first);
 

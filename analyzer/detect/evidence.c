@@ -10,7 +10,8 @@
 static const struct {
     double min_rise; /* times the bar's */
     double waver;    /* the lasting rise must also exceed this part of the rise that the bar's ratio stands for */
-} kinds[] = { { 1, 0.4 }, { 1.5, 1 } };
+    int more_hits;
+} kinds[] = { { 1, 0.4, 0 }, { 1.5, 1, 2 } };
 
 enum { MAX_READINGS = 4096 };
 
@@ -34,6 +35,10 @@ void fw_evidence_forget_all(FwEvidence *evidence) {
 
 double fw_bar_min_rise(FwBar bar, uint32_t key) {
     return bar.min_rise * kinds[fw_key_kind(key) != FW_COST_FUNCTION].min_rise;
+}
+
+int fw_bar_hits(FwBar bar, uint32_t key) {
+    return bar.hits + kinds[fw_key_kind(key) != FW_COST_FUNCTION].more_hits;
 }
 
 bool fw_reading_is_hit(const FwReading *reading, const FwStep *step, FwBar bar) {
@@ -180,9 +185,18 @@ double fw_tally_needed(const FwTally *tally, FwBar bar) {
     return fw_bar_min_rise(bar, tally->key) * tally->work + waver * (bar.ratio - 1) * tally->expected;
 }
 
-bool fw_tally_passes(const FwTally *tally, FwBar bar) {
-    return tally->hits >= bar.hits && tally->lasting >= fw_tally_needed(tally, bar) &&
-           tally->seen >= bar.ratio * tally->expected;
+bool fw_view_passes(const FwView *view, const FwTally *tally) {
+    FwBar bar = view->bar;
+    int hits = fw_bar_hits(bar, tally->key);
+    if (tally->hits < hits || tally->seen < bar.ratio * tally->expected)
+        return false;
+    if (tally->lasting >= fw_tally_needed(tally, bar))
+        return true;
+    /* A small new function need not wait until it has outweighed the steps before it came. */
+    if (tally->hits < hits + 2 || tally->seen < FW_NEW_FACTOR * tally->expected)
+        return false;
+    FwTally since = fw_view_tally(view, tally->key, fw_view_onset(view, tally->key));
+    return since.hits >= hits + 2 && since.lasting >= 1.5 * fw_tally_needed(&since, bar);
 }
 
 /* The start of the run that lies furthest above a line halfway to the bar, among runs with enough hits. */

@@ -4,6 +4,7 @@
 #include "detect/blend.h"
 
 enum { FW_EVIDENCE_STEPS = 16 };
+#define FW_NEW_FACTOR 10.0 /* what costs this many times its expected share is new, whatever traces it left before */
 
 typedef struct {
     uint32_t key;
@@ -89,9 +90,11 @@ static inline double fw_tally_excess(const FwTally *tally) {
 
 /* The smallest rise that counts for @key, as a share of the work. */
 double fw_bar_min_rise(FwBar bar, uint32_t key);
+int fw_bar_hits(FwBar bar, uint32_t key);
 /* The lasting rise that @tally needs, in samples. */
 double fw_tally_needed(const FwTally *tally, FwBar bar);
-bool fw_tally_passes(const FwTally *tally, FwBar bar);
+/* Whether @tally, which is over the whole view, is worth an alert. */
+bool fw_view_passes(const FwView *view, const FwTally *tally);
 
 /* Whether the rise of @function, tallied from @from, is cost that left its caller or its callees: the JIT's inlining
  * moves self time that way with no change in the code. */

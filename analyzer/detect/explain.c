@@ -25,12 +25,14 @@ static const char *verdict_of(const FwDetector *detector, const FwView *view, co
         return "quiet: it matches the setting \"ignore\"";
     if (!tally->hits)
         return "as expected";
-    if (tally->hits < view->bar.hits)
+    if (tally->hits < fw_bar_hits(view->bar, tally->key))
         return "quiet: too few hits";
-    if (tally->lasting < fw_tally_needed(tally, view->bar))
-        return "quiet: the rise is too small";
-    if (!fw_tally_passes(tally, view->bar))
+    if (tally->seen < view->bar.ratio * tally->expected)
         return "quiet: the ratio is too low";
+    if (!fw_view_passes(view, tally))
+        return "quiet: the rise is too small";
+    if (!tally->hit_now)
+        return "waiting for the next hit";
     int onset = fw_view_onset(view, tally->key);
     FwTally since = fw_view_tally(view, tally->key, onset);
     if (fw_key_kind(tally->key) != FW_COST_FUNCTION)
@@ -49,7 +51,7 @@ FwExplanation fw_detector_explain(const FwDetector *detector, FwCostKind kind, c
         .expected = now.work > 0 ? now.expected / now.work : 0,
         .hit = now.hit_now,
         .hits = all.hits,
-        .hits_needed = view.bar.hits,
+        .hits_needed = fw_bar_hits(view.bar, key),
         .steps = view.count,
         .rise = all.work > 0 ? FW_MAX(all.lasting, 0) / all.work : 0,
         .rise_needed = all.work > 0 ? fw_tally_needed(&all, view.bar) / all.work : fw_bar_min_rise(view.bar, key),

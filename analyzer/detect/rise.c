@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "base/time.h"
 
-#define NEW_FACTOR 10.0 /* a function that costs this many times its usual share is new, whatever traces it left */
-#define NEW_BELOW 0.005 /* ... unless that share was already this large */
+#define NEW_BELOW 0.005    /* a cost that had this share before is not new, however much it grew */
+#define SMALLEST_PART 0.05 /* of the largest member; what is smaller is as likely to be chance */
 #define HIGH_RISE 0.10
 #define MEDIUM_RISE 0.03
 
@@ -51,12 +51,28 @@ static void gather(FwRise *rise, const FwView *view, FwRiseExcluded *excluded, c
             add_member(rise, &tally);
         }
     }
+    while (rise->n_members > 1 &&
+           fw_tally_excess(&rise->members[rise->n_members - 1]) < SMALLEST_PART * fw_tally_excess(rise->members))
+        rise->n_members--;
+}
+
+static bool is_new(const FwTally *tally) {
+    return tally->seen >= FW_NEW_FACTOR * tally->usual && tally->usual < NEW_BELOW * tally->total;
+}
+
+bool fw_rise_counts(const FwRise *rise, const FwTally *member) {
+    if (fw_key_kind(member->key) != FW_COST_FUNCTION)
+        return false;
+    const FwTally *first = rise->members;
+    while (fw_key_kind(first->key) != FW_COST_FUNCTION)
+        first++;
+    return is_new(member) || !is_new(first);
 }
 
 static FwTally sum_functions(const FwRise *rise) {
     FwTally sum = { .work = rise->members[0].work, .total = rise->members[0].total };
     for (const FwTally *member = rise->members; member < rise->members + rise->n_members; member++) {
-        if (fw_key_kind(member->key) != FW_COST_FUNCTION)
+        if (!fw_rise_counts(rise, member))
             continue;
         sum.seen += member->seen;
         sum.usual += member->usual;
@@ -76,7 +92,7 @@ static const FwTally *choose_group(const FwRise *rise, const FwView *view, const
             continue;
         FwTally whole = fw_view_tally(view, member->key, 0);
         double excess = fw_tally_excess(member);
-        if (excess < functions / 2 || (!cost->arm && (excess < 1.5 * functions || !fw_tally_passes(&whole, view->bar))))
+        if (excess < functions / 2 || (!cost->arm && (excess < 1.5 * functions || !fw_view_passes(view, &whole))))
             continue;
         double score = excess * (cost->arm ? 2 : cost->kind == FW_COST_RULE ? 1.5 : 1);
         if (score > best_score) {
@@ -184,8 +200,7 @@ static const FwCost *add_rules(FwAlert *alert, const FwRise *rise, const FwWindo
 }
 
 static void name_cause(FwAlert *alert, const FwRise *rise, const FwCost *rule) {
-    bool is_new = rise->sum.seen >= NEW_FACTOR * rise->sum.usual && alert->before < NEW_BELOW;
-    alert->kind = is_new ? FW_ALERT_NEW_HOTSPOT : FW_ALERT_REGRESSION;
+    alert->kind = is_new(&rise->sum) ? FW_ALERT_NEW_HOTSPOT : FW_ALERT_REGRESSION;
     if (rule && rule->arm && (rule == rise->group || (!rise->group && fw_cost_is_in(rise->lead, rule)))) {
         alert->kind = FW_ALERT_ARM_REGRESSION;
         fw_alert_set_cause(alert, "rule", rule->name);
