@@ -34,7 +34,7 @@ class Collector:
     or kill() it and start() it again; it keeps its address and its database."""
 
     def __init__(self, folder, *args, settings="", token=TOKEN, database=None, listen="127.0.0.1:0", tls=None,
-                 env=None):
+                 env=None, launcher=()):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.token, self.listen, self.tls, self.env = token, listen, tls, env
@@ -46,6 +46,7 @@ class Collector:
         if token:
             self.token_file.write_text(token + "\n")
             self.args += ["--token-file", self.token_file]
+        self.launcher = launcher
         self.url = self.process = None
         self._running = contextlib.ExitStack()
 
@@ -67,7 +68,7 @@ class Collector:
     def start(self):
         known = len(self.log)
         self.process = self._running.enter_context(
-            running(COLLECTOR, "--listen", self.listen, *self.args, log=self.log_file, env=self.env))
+            running(*self.launcher, COLLECTOR, "--listen", self.listen, *self.args, log=self.log_file, env=self.env))
 
         def announced():
             assert self.process.poll() is None, f"the collector ended:\n{self.log[-4000:]}"

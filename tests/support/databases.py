@@ -156,6 +156,7 @@ class ClickHouse:
             self.close()
             raise
         self.urls = " ".join(shard.url for shard in self.shards)
+        self.settings = f"[storage]\nclickhouse = {self.urls}\nclickhouse_cluster = {self.cluster}\n"
 
     def close(self):
         for shard in self.shards:
