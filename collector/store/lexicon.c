@@ -15,9 +15,7 @@
 enum {
     PAGE_VERSION = 1,
     MAX_PAGE_BYTES = 1 << 30,
-    NEAR_RANKS = 8,
-    /* Fewer new calls than this are spelled out in the tree, which is cheaper than a commit. */
-    CALLS_WORTH_A_PAGE = 24,
+
     ENTRY_OVERHEAD = 80,
     CALL_OVERHEAD = 32,
 };
@@ -46,12 +44,12 @@ void fw_lexicon_unref(FwLexicon *lexicon) {
         return;
     for (FwBook *book = lexicon->books, *next; book; book = next) {
         next = book->next;
-        for (size_t i = 0; i < book->count; i++)
-            free(book->entries[i].callees);
+        for (size_t i = 0; i < book->n_far_lists; i++)
+            free(book->far_lists[i]);
         free(book->entries);
         free(book->entry_of);
-        free(book->far_ranks);
-        fw_interner_clear(&book->far_calls);
+        free(book->far_lists);
+        free(book->far_calls);
         free(book);
     }
     fw_interner_clear(&lexicon->words);
@@ -63,7 +61,7 @@ size_t fw_lexicon_bytes(FwLexicon *lexicon) {
     pthread_rwlock_rdlock(&lexicon->lock);
     size_t bytes = lexicon->words.arena.bytes + lexicon->words.count * ENTRY_OVERHEAD / 2;
     for (const FwBook *book = lexicon->books; book; book = book->next)
-        bytes += book->count * ENTRY_OVERHEAD + book->far_calls.count * CALL_OVERHEAD;
+        bytes += book->count * ENTRY_OVERHEAD + book->n_far_calls * CALL_OVERHEAD;
     pthread_rwlock_unlock(&lexicon->lock);
     return bytes;
 }
@@ -138,17 +136,6 @@ const FwBook *fw_lexicon_book(const FwLexicon *lexicon, int64_t number) {
     return book;
 }
 
-uint32_t fw_book_rank(const FwBook *book, uint32_t caller, uint32_t callee) {
-    const FwBookEntry *entry = &book->entries[caller];
-    for (uint32_t rank = 0; rank < FW_MIN(entry->n_callees, NEAR_RANKS); rank++)
-        if (entry->callees[rank] == callee)
-            return rank;
-    if (entry->n_callees <= NEAR_RANKS)
-        return FW_NONE;
-    uint32_t call = fw_interner_find(&book->far_calls, &callee, sizeof(callee), caller);
-    return call == FW_NONE ? FW_NONE : book->far_ranks[call];
-}
-
 /* Reading pages. */
 
 static FwBook *open_book(FwLexicon *lexicon, int64_t number) {
@@ -159,7 +146,7 @@ static FwBook *open_book(FwLexicon *lexicon, int64_t number) {
         return *link;
     FwBook *book = FW_NEW(FwBook, 1);
     *book = (FwBook){ .number = number, .entries = FW_NEW(FwBookEntry, 1), .count = 1, .capacity = 1, .next = *link };
-    book->entries[FW_ROOT].word = FW_NONE;
+    book->entries[FW_ROOT] = (FwBookEntry){ FW_NONE, FW_NONE };
     return *link = book;
 }
 
@@ -169,21 +156,41 @@ static void add_entry(FwBook *book, uint32_t word, uint32_t function) {
     memset(book->entry_of + old, 0, (book->n_entry_of - old) * sizeof(uint32_t));
     book->entry_of[word] = (uint32_t)book->count;
     FW_GROW(book->entries, book->capacity, book->count + 1);
-    book->entries[book->count++] = (FwBookEntry){ .word = word, .function = function };
+    book->entries[book->count++] = (FwBookEntry){ .word = word, .function = book->entries[function].word };
+}
+
+static void add_far_call(FwBook *book, FwFarCall call) {
+    if (++book->n_far_calls * 2 > book->n_far_slots) {
+        FW_AUTO(fw_freep) FwFarCall *old = book->far_calls;
+        size_t n_old = book->n_far_slots;
+        book->n_far_slots = FW_MAX(2 * n_old, 64);
+        book->far_calls = FW_NEW(FwFarCall, book->n_far_slots);
+        for (size_t i = 0; i < n_old; i++)
+            if (old[i].rank)
+                *fw_book_far_call(book, old[i].caller, old[i].callee) = old[i];
+    }
+    *fw_book_far_call(book, call.caller, call.callee) = call;
 }
 
 static void add_call(FwBook *book, uint32_t caller, uint32_t callee) {
     FwBookEntry *entry = &book->entries[caller];
     uint32_t rank = entry->n_callees++;
-    if ((rank & (rank - 1)) == 0)
-        entry->callees = fw_realloc(entry->callees, FW_MAX(rank * 2, 1), sizeof(uint32_t));
-    entry->callees[rank] = callee;
     book->bytes += CALL_OVERHEAD;
-    if (rank < NEAR_RANKS)
+    if (rank < FW_NEAR_RANKS) {
+        entry->near[rank] = callee;
         return;
-    uint32_t call = fw_interner_add(&book->far_calls, &callee, sizeof(callee), caller);
-    FW_GROW(book->far_ranks, book->far_ranks_capacity, (size_t)call + 1);
-    book->far_ranks[call] = rank;
+    }
+    uint32_t place = rank - FW_NEAR_RANKS;
+    if (place == 0) {
+        FW_GROW(book->far_lists, book->far_lists_capacity, book->n_far_lists + 1);
+        entry->far = (uint32_t)book->n_far_lists++;
+        book->far_lists[entry->far] = NULL;
+    }
+    uint32_t **list = &book->far_lists[entry->far];
+    if ((place & (place - 1)) == 0)
+        *list = fw_realloc(*list, FW_MAX(place * 2, 4), sizeof(uint32_t));
+    (*list)[place] = callee;
+    add_far_call(book, (FwFarCall){ caller, callee, rank });
 }
 
 static bool read_page(FwLexicon *lexicon, FwBook *book, FwCursor in) {
@@ -316,7 +323,7 @@ static bool draft_page(Draft *draft, const FwVocabulary *needed) {
             fw_buffer_add_varint(&draft->call_bytes, callee);
         }
     }
-    return draft->entries.count > 0 || draft->calls.count >= CALLS_WORTH_A_PAGE || book->n_pages == 0;
+    return draft->entries.count > 0 || draft->calls.count >= FW_CALLS_WORTH_A_PAGE || book->n_pages == 0;
 }
 
 typedef struct {

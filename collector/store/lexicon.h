@@ -23,12 +23,20 @@ enum {
     FW_WORD_RULE,
 };
 
+enum { FW_NEAR_RANKS = 4 };
+
+/* Half a cache line, which is all that most nodes of a tree need. */
 typedef struct {
     uint32_t word;
-    uint32_t function; /* a frame's function, as an entry */
+    uint32_t function; /* the word of a frame's function; FW_NONE if this is no frame */
     uint32_t n_callees;
-    uint32_t *callees; /* entries, by rank */
+    uint32_t far;                 /* with more callees than the near ones, the number of the list of the rest */
+    uint32_t near[FW_NEAR_RANKS]; /* entries, by rank */
 } FwBookEntry;
+
+typedef struct {
+    uint32_t caller, callee, rank; /* the rank is 0 in a free slot */
+} FwFarCall;
 
 typedef struct FwBook {
     int64_t number, n_pages;
@@ -36,9 +44,10 @@ typedef struct FwBook {
     size_t count, capacity;
     uint32_t *entry_of; /* by word; 0 if absent */
     size_t n_entry_of;
-    FwInterner far_calls; /* the calls whose rank is too high to find by scanning */
-    uint32_t *far_ranks;
-    size_t far_ranks_capacity;
+    uint32_t **far_lists;
+    size_t n_far_lists, far_lists_capacity;
+    FwFarCall *far_calls; /* a hash table */
+    size_t n_far_calls, n_far_slots;
     size_t bytes;
     struct FwBook *next;
 } FwBook;
@@ -80,6 +89,9 @@ int64_t fw_books_newest(FwSql *sql);
 /* May a new row refer to @book? If it is not the newest, this also loads that, for the next time. */
 bool fw_lexicon_may_write(FwLexicon *lexicon, FwSql *sql, int64_t book, int64_t newest);
 
+/* Fewer new calls than this are spelled out in the tree, which is cheaper than a commit. */
+#define FW_CALLS_WORTH_A_PAGE 24
+
 /* What is about to be stored. */
 typedef struct {
     const FwStacks *tree;
@@ -95,8 +107,33 @@ int fw_lexicon_cover(FwLexicon *lexicon, FwDatabase *database, const FwVocabular
 
 /* NULL if it is not loaded. */
 const FwBook *fw_lexicon_book(const FwLexicon *lexicon, int64_t number);
-/* FW_NONE if the book lacks that call. */
-uint32_t fw_book_rank(const FwBook *book, uint32_t caller, uint32_t callee);
+
+/* The slot of that call, or the free one where it would go. The table must exist. */
+static inline FwFarCall *fw_book_far_call(const FwBook *book, uint32_t caller, uint32_t callee) {
+    for (size_t at = (((uint64_t)caller << 32 | callee) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;; at++) {
+        FwFarCall *call = &book->far_calls[at & (book->n_far_slots - 1)];
+        if (!call->rank || (call->caller == caller && call->callee == callee))
+            return call;
+    }
+}
+
+/* FW_NONE if the book lacks that call. @callee must not be 0. */
+static inline uint32_t fw_book_rank(const FwBook *book, uint32_t caller, uint32_t callee) {
+    const FwBookEntry *entry = &book->entries[caller];
+    for (uint32_t rank = 0; rank < FW_NEAR_RANKS; rank++)
+        if (entry->near[rank] == callee)
+            return rank;
+    uint32_t rank = entry->n_callees > FW_NEAR_RANKS ? fw_book_far_call(book, caller, callee)->rank : 0;
+    return rank ? rank : FW_NONE;
+}
+
+/* 0 if @caller has no callee of that rank. */
+static inline uint32_t fw_book_callee(const FwBook *book, uint32_t caller, uint32_t rank) {
+    const FwBookEntry *entry = &book->entries[caller];
+    if (rank < FW_NEAR_RANKS)
+        return entry->near[rank];
+    return rank < entry->n_callees ? book->far_lists[entry->far][rank - FW_NEAR_RANKS] : 0;
+}
 
 static inline uint32_t fw_book_entry(const FwBook *book, uint32_t word) {
     return word < book->n_entry_of ? book->entry_of[word] : 0;

@@ -24,7 +24,14 @@ static inline void put(FwBuffer *out, uint64_t value) {
 }
 
 static inline uint64_t get(FwCursor *in) {
-    return in->at < in->end && *in->at < 0x80 ? *in->at++ : fw_cursor_varint(in);
+    uint64_t value = 0;
+    for (int shift = 0; in->at < in->end && shift < 64; shift += 7) {
+        value |= (uint64_t)(*in->at & 0x7f) << shift;
+        if (*in->at++ < 0x80)
+            return value;
+    }
+    in->failed = true;
+    return 0;
 }
 
 static void put_header(FwBuffer *out, const FwBook *book) {
@@ -62,30 +69,60 @@ static int by_value(const void *a, const void *b) {
 
 /* Trees. */
 
+/* A node as a book sees it. */
+typedef struct {
+    uint32_t entry, rank;
+} Place;
+
+/* Returns how many of the calls the book lacks, or SIZE_MAX if it lacks a name. */
+static size_t find_places(const FwBook *book, const FwStacks *tree, Place *places) {
+    size_t missing = 0;
+    for (size_t i = 1; i < tree->count; i++) {
+        places[i].entry = fw_book_entry(book, tree->nodes[i].frame);
+        if (!places[i].entry)
+            return SIZE_MAX;
+        __builtin_prefetch(&book->entries[places[i].entry]);
+    }
+    for (size_t i = 1; i < tree->count; i++) {
+        places[i].rank = fw_book_rank(book, places[tree->nodes[i].parent].entry, places[i].entry);
+        missing += places[i].rank == FW_NONE;
+    }
+    return missing;
+}
+
+static void sort_siblings(uint64_t *siblings, size_t count) {
+    if (count > 16) {
+        qsort(siblings, count, sizeof(*siblings), by_value);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        uint64_t moving = siblings[i];
+        size_t at = i;
+        for (; at > 0 && siblings[at - 1] > moving; at--)
+            siblings[at] = siblings[at - 1];
+        siblings[at] = moving;
+    }
+}
+
 /* Each node's children in order of rank, as rank << 32 | node: those of node i run from starts[i] to starts[i + 1]. */
-static uint64_t *sort_children(const FwBook *book, const FwStacks *tree, const uint32_t *entries, uint32_t *starts) {
+static uint64_t *sort_children(const FwStacks *tree, const Place *places, uint32_t *starts) {
     uint64_t *children = FW_NEW(uint64_t, tree->count);
     for (size_t i = 1; i < tree->count; i++)
         starts[tree->nodes[i].parent + 2]++;
     for (size_t i = 2; i < tree->count + 2; i++)
         starts[i] += starts[i - 1];
-    for (size_t i = 1; i < tree->count; i++) {
-        uint32_t parent = tree->nodes[i].parent;
-        children[starts[parent + 1]++] = (uint64_t)fw_book_rank(book, entries[parent], entries[i]) << 32 | i;
-    }
+    for (size_t i = 1; i < tree->count; i++)
+        children[starts[tree->nodes[i].parent + 1]++] = (uint64_t)places[i].rank << 32 | i;
     for (size_t i = 0; i < tree->count; i++)
-        if (starts[i + 1] - starts[i] > 1)
-            qsort(children + starts[i], starts[i + 1] - starts[i], sizeof(*children), by_value);
+        sort_siblings(children + starts[i], starts[i + 1] - starts[i]);
     return children;
 }
 
-static void put_nodes(const FwBook *book, const FwStacks *tree, FwBuffer *shape, FwBuffer *weights) {
-    FW_AUTO(fw_freep) uint32_t *entries = FW_NEW(uint32_t, tree->count);
+static void put_nodes(const FwStacks *tree, const Place *places, FwBuffer *shape, FwBuffer *weights) {
     FW_AUTO(fw_freep) uint32_t *starts = FW_NEW(uint32_t, tree->count + 2);
     FW_AUTO(fw_freep) uint32_t *pending = FW_NEW(uint32_t, tree->count); /* positions in children */
-    for (size_t i = 1; i < tree->count; i++)
-        entries[i] = fw_book_entry(book, tree->nodes[i].frame);
-    FW_AUTO(fw_freep) uint64_t *children = sort_children(book, tree, entries, starts);
+
+    FW_AUTO(fw_freep) uint64_t *children = sort_children(tree, places, starts);
 
     put(weights, tree->nodes[FW_ROOT].self);
     for (size_t depth = tree->count > 1; depth > 0;) {
@@ -96,7 +133,7 @@ static void put_nodes(const FwBook *book, const FwStacks *tree, FwBuffer *shape,
         uint64_t step = rank == FW_NONE ? 0 : rank - before;
         put(shape, step << FLAG_BITS | (last ? IS_LAST : 0) | (node->self ? HAS_SELF : 0) | (calls ? HAS_CALLEES : 0));
         if (rank == FW_NONE)
-            put(shape, entries[i]);
+            put(shape, places[i].entry);
         if (node->self)
             put(weights, node->self);
         if (!last)
@@ -106,10 +143,10 @@ static void put_nodes(const FwBook *book, const FwStacks *tree, FwBuffer *shape,
     }
 }
 
-static void put_tree(const FwBook *book, const FwStacks *tree, FwBuffer *out) {
+static void put_tree(const FwBook *book, const FwStacks *tree, const Place *places, FwBuffer *out) {
     FW_AUTO(fw_buffer_clear) FwBuffer shape = { 0 };
     FW_AUTO(fw_buffer_clear) FwBuffer weights = { 0 };
-    put_nodes(book, tree, &shape, &weights);
+    put_nodes(tree, places, &shape, &weights);
     put_header(out, book);
     fw_buffer_add_varint(out, tree->count);
     put_frame(out, &shape);
@@ -130,19 +167,15 @@ static bool get_nodes(const FwBook *book, FwCursor shape, FwCursor weights, FwSt
         if (depth == 0)
             return false;
         Open *parent = &open[depth - 1];
-        const FwBookEntry *caller = &book->entries[parent->entry];
-        uint64_t token = get(&shape), entry = UINT64_MAX;
+        uint64_t token = get(&shape);
         parent->rank += (uint32_t)(token >> FLAG_BITS);
-        if (token >> FLAG_BITS == 0)
-            entry = get(&shape);
-        else if (parent->rank < caller->n_callees)
-            entry = caller->callees[parent->rank];
-        if (entry >= book->count || !book->entries[entry].function)
+        uint64_t entry = token >> FLAG_BITS ? fw_book_callee(book, parent->entry, parent->rank) : get(&shape);
+        if (entry >= book->count || book->entries[entry].function == FW_NONE)
             return false;
 
         tree->nodes[i] = (FwNode){ parent->node, book->entries[entry].word, token & HAS_SELF ? get(&weights) : 0 };
         if (functions)
-            functions[i] = book->entries[book->entries[entry].function].word;
+            functions[i] = book->entries[entry].function;
         depth -= (token & IS_LAST) != 0;
         if (token & HAS_CALLEES)
             open[depth++] = (Open){ i, (uint32_t)entry, UINT32_MAX };
@@ -270,6 +303,13 @@ int fw_pack_tree_functions(FwLexicon *lexicon, FwSlice tree, FwBuffer *functions
     return 0;
 }
 
+static bool has_words(const FwBook *book, const FwVocabulary *needed) {
+    for (size_t i = 0; i < needed->n_words; i++)
+        if (!fw_book_entry(book, needed->words[i]))
+            return false;
+    return true;
+}
+
 int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, const FwWeights *functions,
             const FwWeights *measures, FwPacked *out, FwError *err) {
     size_t n_functions = functions ? functions->count : 0;
@@ -277,13 +317,21 @@ int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, cons
     for (size_t i = 0; i < n_functions + measures->count; i++)
         words[i] = i < n_functions ? functions->words[i] : measures->words[i - n_functions];
     FwVocabulary needed = { tree, words, n_functions + measures->count };
-    int r = fw_lexicon_cover(lexicon, database, &needed, &out->book, err);
-    if (r < 0)
-        return r;
+    FW_AUTO(fw_freep) Place *places = FW_NEW(Place, tree->count);
 
     pthread_rwlock_rdlock(&lexicon->lock);
-    const FwBook *book = fw_lexicon_book(lexicon, out->book);
-    put_tree(book, tree, &out->tree);
+    const FwBook *book = lexicon->books;
+    if (!book || !has_words(book, &needed) || find_places(book, tree, places) >= FW_CALLS_WORTH_A_PAGE) {
+        pthread_rwlock_unlock(&lexicon->lock);
+        int r = fw_lexicon_cover(lexicon, database, &needed, &out->book, err);
+        if (r < 0)
+            return r;
+        pthread_rwlock_rdlock(&lexicon->lock);
+        book = fw_lexicon_book(lexicon, out->book);
+        find_places(book, tree, places);
+    }
+    out->book = book->number;
+    put_tree(book, tree, places, &out->tree);
     if (functions)
         put_functions(book, functions, &out->functions);
     put_header(&out->measures, book);

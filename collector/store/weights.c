@@ -7,7 +7,7 @@
 void fw_weights_clear(FwWeights *weights) {
     free(weights->by_word);
     free(weights->words);
-    free(weights->counted_until);
+
     *weights = (FwWeights){ 0 };
 }
 
@@ -20,9 +20,9 @@ void fw_weights_reset(FwWeights *weights) {
 static void make_room(FwWeights *weights, uint32_t word) {
     size_t old = weights->n_words, n = (size_t)word + word / 4 + 64;
     weights->by_word = fw_realloc(weights->by_word, n, sizeof(FwWeight));
-    weights->counted_until = fw_realloc(weights->counted_until, n, sizeof(uint32_t));
+
     memset(weights->by_word + old, 0, (n - old) * sizeof(FwWeight));
-    memset(weights->counted_until + old, 0, (n - old) * sizeof(uint32_t));
+
     weights->n_words = n;
 }
 
@@ -43,20 +43,21 @@ void fw_weights_add(FwWeights *weights, uint32_t word, uint64_t self, uint64_t t
 }
 
 void fw_weights_add_tree(FwWeights *weights, const FwStacks *stacks, const uint32_t *functions) {
-    FW_AUTO(fw_freep) uint64_t *total = fw_stacks_totals(stacks);
-    FW_AUTO(fw_freep) uint32_t *below = FW_NEW(uint32_t, stacks->count + 1);
+    FW_AUTO(fw_freep) struct { uint64_t weight, nodes; } *below = fw_alloc(stacks->count, sizeof(*below));
     for (size_t i = stacks->count; i-- > 1;) {
-        below[stacks->nodes[i].parent] += below[i] + 1;
+        const FwNode *node = &stacks->nodes[i];
+        below[node->parent].weight += below[i].weight + node->self;
+        below[node->parent].nodes += below[i].nodes + 1;
         if (functions[i] >= weights->n_words)
             make_room(weights, functions[i]);
+        __builtin_prefetch(&weights->by_word[functions[i]]);
     }
-    for (uint32_t i = 1; i < stacks->count; i++) {
-        uint32_t *until = &weights->counted_until[functions[i]];
-        bool outermost = i >= *until;
-        if (outermost)
-            *until = i + below[i] + 1;
-        add(weights, functions[i], stacks->nodes[i].self, outermost ? total[i] : 0);
+    for (size_t i = 1; i < stacks->count; i++) {
+        uint64_t self = stacks->nodes[i].self, position = weights->position + i;
+        uint64_t *until = &weights->by_word[functions[i]].counted_until;
+        bool outermost = position >= *until;
+        *until = outermost ? position + below[i].nodes + 1 : *until;
+        add(weights, functions[i], self, outermost ? below[i].weight + self : 0);
     }
-    for (size_t i = 1; i < stacks->count; i++)
-        weights->counted_until[functions[i]] = 0;
+    weights->position += stacks->count;
 }

@@ -5,6 +5,7 @@
 
 typedef struct {
     uint64_t self, total;
+    uint64_t counted_until; /* the position at which its outermost call ends */
 } FwWeight;
 
 /* Zeroed means empty. */
@@ -13,7 +14,7 @@ typedef struct {
     size_t n_words;
     uint32_t *words; /* those with any weight */
     size_t count, capacity;
-    uint32_t *counted_until; /* by word; zero between calls */
+    uint64_t position; /* counts the nodes of all the trees added */
 } FwWeights;
 
 void fw_weights_clear(FwWeights *weights);

@@ -25,7 +25,8 @@ static const FwOption options[] = {
     { "seconds", "N", "Or after this long (default 30)." },
     { "rate", "N", "Profiles a second (default: as fast as they are taken)." },
     { "connections", "N", "Pushes in flight (default 32)." },
-    { "start", "SECONDS", "The Unix time of the first window; each executor has one a minute from then (default now)." },
+    { "start", "SECONDS",
+      "The Unix time of the first window; each executor has one a minute from then (default now)." },
     { "seed-database", "FILE", "Push nothing, but write the fleet's 10-minute roll-ups from --start into this store." },
     { "seed-days", "N", "For this many days (default 1)." },
     { 0 },
@@ -87,7 +88,8 @@ static int read_windows(const FwArgs *args, Load *load, FwError *err) {
     for (size_t i = 0; i < args->n_operands && r == 0; i++)
         r = fw_paths_add(&paths, args->operands[i], err);
     if (r == 0)
-        r = fw_batch_read(&paths, &(FwBatch){ .read = &(FwReadOptions){ 0 }, .take = add_window, .context = load }, &result, err);
+        r = fw_batch_read(&paths, &(FwBatch){ .read = &(FwReadOptions){ 0 }, .take = add_window, .context = load },
+                          &result, err);
     return r == 0 && !load->n_windows ? fw_error_set(err, -ENODATA, "no readable profile") : r;
 }
 
@@ -95,7 +97,8 @@ static int read_windows(const FwArgs *args, Load *load, FwError *err) {
 
 static json_t *labels_of(uint64_t executor, uint64_t minute) {
     uint64_t host = executor / EXECUTORS, job = (host + executor % 2) % JOBS;
-    FW_AUTO(fw_freep) char *text =
+    FW_AUTO(fw_freep)
+    char *text =
         fw_format("{\"arch\":\"aarch64\",\"watch\":\"spark\",\"host\":\"host-%" PRIu64 "\",\"job\":\"job-%" PRIu64
                   "\",\"app\":\"application_%" PRIu64 "_%" PRIu64 "\",\"executor\":\"%" PRIu64 "\"}",
                   host, job, minute / 60, job, executor);
@@ -125,7 +128,11 @@ static bool deliver(Load *load, FwHttp *http, uint64_t number, const FwBuffer *b
     for (int64_t deadline = fw_time_monotonic_ms() + GIVE_UP_MS;; number++) {
         FW_AUTO(fw_freep) char *url = fw_http_url_join(load->urls[number % load->n_urls], "/api/v1/profiles");
         FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
-        FwHttpRequest request = { .url = url, .content_type = FW_PUSH_CONTENT_TYPE, .body = body->data, .body_size = body->size, .access = &load->access };
+        FwHttpRequest request = { .url = url,
+                                  .content_type = FW_PUSH_CONTENT_TYPE,
+                                  .body = body->data,
+                                  .body_size = body->size,
+                                  .access = &load->access };
         (void)fw_http_call(http, &request, &reply, NULL);
         if (reply.status / 100 == 2)
             return true;
@@ -180,16 +187,19 @@ static int push_all(Load *load, FwError *err) {
 
 /* Seeding. */
 
-static int add_to_rollup(FwStore *store, FwLexicon *lexicon, const Window *window, uint64_t times, FwRollup *rollup, FwError *err) {
+static int add_to_rollup(FwStore *store, FwLexicon *lexicon, const Window *window, uint64_t times, FwRollup *rollup,
+                         FwError *err) {
     FW_AUTO(fw_profile_freep) FwProfile *tree = NULL;
     int r = fw_stored_read(window->stored.data, window->stored.size, NULL, &tree, err);
     if (r < 0)
         return r;
     FW_AUTO(fw_freep) uint32_t *words = fw_lexicon_add_frames(lexicon, tree);
     for (uint32_t i = 0; i < tree->n_nodes; i++)
-        tree->nodes[i] = (FwNode){ tree->nodes[i].parent, i ? words[tree->nodes[i].frame] : FW_NONE, tree->nodes[i].self * times };
+        tree->nodes[i] =
+            (FwNode){ tree->nodes[i].parent, i ? words[tree->nodes[i].frame] : FW_NONE, tree->nodes[i].self * times };
     FW_AUTO(fw_packed_clear) FwPacked packed = { 0 };
-    r = fw_pack(lexicon, store->database, &(FwStacks){ tree->nodes, tree->n_nodes }, NULL, &(FwWeights){ 0 }, &packed, err);
+    r = fw_pack(lexicon, store->database, &(FwStacks){ tree->nodes, tree->n_nodes }, NULL, &(FwWeights){ 0 }, &packed,
+                err);
 
     size_t i;
     json_t *area;
@@ -212,7 +222,8 @@ static int seed_variant(const Load *load, FwStore *store, const FwSeries *series
     uint64_t profiles = load->hosts * EXECUTORS * 10, width = (uint64_t)fw_level_sec[rollup.level];
     int r = 0;
     for (size_t i = 0; i < count && r == 0; i++)
-        r = add_to_rollup(store, lexicon, &load->windows[(i + variant * load->n_windows / SEED_VARIANTS) % load->n_windows],
+        r = add_to_rollup(store, lexicon,
+                          &load->windows[(i + variant * load->n_windows / SEED_VARIANTS) % load->n_windows],
                           profiles / count + (i < profiles % count), &rollup, err);
     rollup.trimmed = fw_tree_sum_trim(&rollup.tree, (size_t)store->settings.rollup_nodes, lexicon->trimmed);
     if (r == 0)
@@ -256,8 +267,9 @@ static int read_options(const FwArgs *args, Load *load, FwError *err) {
         const char *name;
         uint64_t max, *value;
     } numbers[] = {
-        { "hosts", 1000000, &load->hosts },          { "count", INT32_MAX, &load->count },  { "seconds", 1000000, &load->seconds },
-        { "rate", 1000000, &load->rate },            { "start", UINT32_MAX, &load->start }, { "seed-days", 1000, &load->days },
+        { "hosts", 1000000, &load->hosts },          { "count", INT32_MAX, &load->count },
+        { "seconds", 1000000, &load->seconds },      { "rate", 1000000, &load->rate },
+        { "start", UINT32_MAX, &load->start },       { "seed-days", 1000, &load->days },
         { "connections", 1000, &load->connections },
     };
     int r = 0;
