@@ -15,7 +15,7 @@ APT_SYSTEM=(
     prometheus prometheus-alertmanager
     postgresql clickhouse-server
     default-jdk-headless linux-perf
-    systemd systemd-container lintian man-db
+    systemd systemd-container lintian man-db procps
     libfaketime
 )
 APT_PACKAGE=(git debhelper dpkg-dev fakeroot rpm)

@@ -1,0 +1,49 @@
+"""What holds for every program, and the project's own checks."""
+import re
+
+import pytest
+
+from support import layers
+from support.harness import AGENT, CLI, COLLECTOR, ROOT, flamewatch, run
+
+
+def all_commands():
+    listing = flamewatch("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    return [[AGENT], [COLLECTOR], *([CLI, line.split()[0]] for line in listing.splitlines())]
+
+
+def test_every_command_has_help_and_a_version():
+    version = re.search(r"^Version: (.*)", (ROOT / "packaging/flamewatch.spec").read_text(), re.MULTILINE)[1]
+    for command in all_commands():
+        assert "\nExamples:\n" in run(*command, "--help").stdout, command
+        assert run(*command, "--version").stdout == f"{command[0].name} {version}\n"
+        refusal = run(*command, "--no-such-option", status=2)
+        assert "--no-such-option" in refusal.stderr and not refusal.stdout
+
+
+@pytest.mark.parametrize("file, line, allowed", [
+    ("agent/a.c", '#include "runtime/log.h"', True),
+    ("agent/a.c", '#include "collector/store/store.h"', False),
+    ("agent/a.c", "#include <microhttpd.h>", False),
+    ("analyzer/detect/a.h", '#include "formats/read.h"', False),
+    ("analyzer/model/a.c", '#include "model/../runtime/log.h"', False),
+    ("analyzer/report/a.c", "#include <curl/curl.h>", False),
+])
+def test_the_layer_check_follows_the_arrows(tmp_path, file, line, allowed):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(line + "\n")
+    assert (not list(layers.faults(tmp_path))) == allowed
+
+
+def test_links_in_the_docs_lead_somewhere():
+    links = [(page, link) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+             for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text())]
+    assert links
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), f"{page.name}: {link}"
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], \
+                f"{page.name}: {link}"
