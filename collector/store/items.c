@@ -6,7 +6,7 @@
 /* A sum is trimmed on the way when it passes this, to keep its memory near 50 MB. */
 enum { WORKING_NODES = 1200000 };
 
-void fw_tally_add(FwTally *sum, const FwTally *more) {
+void fw_store_tally_add(FwStoreTally *sum, const FwStoreTally *more) {
     if (!sum->profiles) {
         *sum = *more;
         return;

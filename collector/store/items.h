@@ -8,10 +8,10 @@ typedef struct {
     int64_t first, last; /* times of the oldest and newest profile */
     int64_t end_ms;      /* when the newest window closed */
     int64_t arrived;     /* the newest arrival */
-} FwTally;
+} FwStoreTally;
 
 /* Zeroed means empty. */
-void fw_tally_add(FwTally *sum, const FwTally *more);
+void fw_store_tally_add(FwStoreTally *sum, const FwStoreTally *more);
 
 typedef struct {
     int64_t id, tree, book;
@@ -20,7 +20,7 @@ typedef struct {
     uint32_t nodes;
     uint32_t functions;   /* those with self weight; 0 for a profile */
     uint32_t kind, group; /* for the caller */
-    FwTally tally;
+    FwStoreTally tally;
     FwSlice measures;
 } FwItem;
 

@@ -211,7 +211,7 @@ static void choose_kind(Planner *planner) {
         plan->ranking[i] = (FwKind){ event, event + strlen(event) + 1 };
     }
     for (size_t i = 0; i < plan->items.count; i++)
-        fw_tally_add(&plan->ranking[plan->items.items[i].kind].tally, &plan->items.items[i].tally);
+        fw_store_tally_add(&plan->ranking[plan->items.items[i].kind].tally, &plan->items.items[i].tally);
     qsort(plan->ranking, plan->kinds.count, sizeof(FwKind), by_preference);
     for (plan->n_kinds = 0; plan->n_kinds < plan->kinds.count && plan->ranking[plan->n_kinds].tally.profiles;)
         plan->n_kinds++;

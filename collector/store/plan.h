@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *event, *unit;
-    FwTally tally;
+    FwStoreTally tally;
 } FwKind;
 
 typedef struct {

@@ -54,7 +54,7 @@ static int add_up(FwStore *store, FwLexicon *lexicon, const FwRollupTask *task, 
                          max_nodes(store, task->scope), &rollup->trimmed, &rollup->functions, err);
     for (size_t i = 0; i < rollup->members.count && r == 0; i++) {
         const FwItem *member = &rollup->members.items[i];
-        fw_tally_add(&rollup->tally, &member->tally);
+        fw_store_tally_add(&rollup->tally, &member->tally);
         rollup->trimmed |= member->trimmed;
         r = fw_unpack_measures(lexicon, member->measures, &rollup->measures, err);
     }
@@ -92,7 +92,7 @@ static bool adopt(FwStore *store, FwSql *sql, const FwRollup *rollup, int64_t id
 
 static void insert_row(FwSql *sql, const FwRollup *rollup, int64_t id, const FwPacked *packed, const FwBlob *tree,
                        int64_t now) {
-    const FwTally *tally = &rollup->tally;
+    const FwStoreTally *tally = &rollup->tally;
     int64_t n_functions = 0;
     for (size_t i = 0; i < rollup->functions.count; i++)
         n_functions += rollup->functions.by_word[rollup->functions.words[i]].self > 0;

@@ -21,7 +21,7 @@ typedef struct {
     int level;
     int64_t series;
     FwItems members;
-    FwTally tally;
+    FwStoreTally tally;
     FwTreeSum tree;
     bool trimmed;
     FwWeights functions, measures;

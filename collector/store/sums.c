@@ -59,7 +59,7 @@ void fw_functions_sort(FwLexicon *lexicon, FwWeights *functions) {
 
 typedef struct {
     const char *name;
-    FwTally tally;
+    FwStoreTally tally;
     json_t *json;
 } Group;
 
@@ -90,7 +90,7 @@ static int add_groups(FwLexicon *lexicon, FwPlan *plan, json_t *list, FwError *e
     if (items)
         qsort(items, plan->items.count, sizeof(*items), by_group);
     for (size_t i = 0; items && i < plan->items.count && r == 0; i++) {
-        fw_tally_add(&groups[count].tally, &items[i].tally);
+        fw_store_tally_add(&groups[count].tally, &items[i].tally);
         r = fw_unpack_measures(lexicon, items[i].measures, &measures, err);
         if (i + 1 < plan->items.count && items[i + 1].group == items[i].group)
             continue;
@@ -211,7 +211,7 @@ int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nod
     if (r < 0)
         return r;
 
-    const FwTally *tally = &plan.chosen.tally;
+    const FwStoreTally *tally = &plan.chosen.tally;
     *out = (FwMerged){ fw_profile_new(FW_NAMING_STABLE), tally->profiles, tally->first, tally->last, plan.widened };
     fw_profile_set_event(out->tree, plan.chosen.event, plan.chosen.unit);
     FwProfileMeta *meta = &out->tree->meta;

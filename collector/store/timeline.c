@@ -70,7 +70,7 @@ static bool is_too_fine(int64_t step, uint32_t n_points, uint32_t n_gaps) {
 }
 
 /* Takes the step asked for, if the data is still that fine. Unasked, it takes the finest that is cheap to read. */
-static int choose_step(const FwQuery *query, const FwTally *all, int64_t asked, FwPlanUse use, Timeline *timeline,
+static int choose_step(const FwQuery *query, const FwStoreTally *all, int64_t asked, FwPlanUse use, Timeline *timeline,
                        FwError *err) {
     int64_t span = all->last - all->first + 1;
     int64_t step = asked ? asked : round_step(FW_MAX(span / USUAL_POINTS + 1, all->profiles > FEW_PROFILES ? 60 : 1));
@@ -164,10 +164,10 @@ static json_t *functions_json(const Timeline *timeline, uint32_t point, bool tot
 static int add_points(FwLexicon *lexicon, const Timeline *timeline, json_t *points, FwError *err) {
     FW_AUTO(fw_weights_clear) FwWeights measures = { 0 };
     const FwItems *items = &timeline->plan.items;
-    FwTally tally = { 0 };
+    FwStoreTally tally = { 0 };
     for (size_t i = 0; i < items->count; i++) {
         const FwItem *item = &items->items[i];
-        fw_tally_add(&tally, &item->tally);
+        fw_store_tally_add(&tally, &item->tally);
         int r = fw_unpack_measures(lexicon, item->measures, &measures, err);
         if (r < 0)
             return r;
@@ -181,7 +181,7 @@ static int add_points(FwLexicon *lexicon, const Timeline *timeline, json_t *poin
         if (timeline->with_totals)
             json_object_set_new(point, "totals", functions_json(timeline, item->group, true));
         json_array_append_new(points, point);
-        tally = (FwTally){ 0 };
+        tally = (FwStoreTally){ 0 };
         fw_weights_reset(&measures);
     }
     return 0;
