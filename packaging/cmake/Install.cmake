@@ -3,9 +3,6 @@ include(GNUInstallDirs)
 
 # fw_install_program(TARGET COMPONENT SECTION): with its man page, written from its --help, and its completion.
 function(fw_install_program name component section)
-  if(NOT TARGET ${name})
-    return()
-  endif()
   set(page ${PROJECT_BINARY_DIR}/${name}.${section})
   set(writer ${PROJECT_SOURCE_DIR}/packaging/make-man)
   add_custom_command(OUTPUT ${page} DEPENDS ${name} ${writer} VERBATIM
