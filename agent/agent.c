@@ -75,8 +75,10 @@ static bool try_to_resume(FwAgent *agent) {
     agent->resumed_clock = now;
     agent->out_of_room = false;
     fw_problem_clear(agent, "paused");
-    fw_watcher_restart(agent->watcher); /* Events may have been lost with the transaction that failed. */
-    return true;
+    /* Events may have been lost with the transaction that failed. */
+    FwError err;
+    fw_watcher_restart(agent->watcher);
+    return fw_agent_trouble(agent, fw_files_configure(agent, &err), &err) >= 0;
 }
 
 /* Files that are due, or that will be once they have held still. Those that are only being polled do not count. */
@@ -343,7 +345,6 @@ static int open_parts(FwAgent *agent, bool corrupt, FwError *err) {
     if (set_aside)
         fw_problem_set(agent, "corrupt", "the state was corrupt, and is now %s; baselines are being learnt again",
                        set_aside);
-    fw_disk_has_room(agent->disk);
     return apply_settings(agent, err);
 }
 

@@ -61,9 +61,9 @@ static int open_checked(const FwDisk *disk, FwDb **out, FwError *err) {
 }
 
 int fw_disk_open_state(FwDisk *disk, bool known_corrupt, FwDb **out, char **set_aside, FwError *err) {
+    if (!fw_disk_has_room(disk)) /* Starting writes a little, and what is queued should still go out. */
+        unlink(disk->ballast);
     int r = known_corrupt ? -EUCLEAN : open_checked(disk, out, err);
-    if (r == -ENOSPC && unlink(disk->ballast) == 0)
-        r = open_checked(disk, out, err);
     if (r != -EUCLEAN)
         return r;
     if (!known_corrupt)

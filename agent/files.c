@@ -14,6 +14,7 @@ enum {
     GATE_SLACK_MS = 50, /* for the rest of the same listing */
     MAX_TRIES = 3,
     MAX_MOVES = 3,      /* changes, after which a file is left to its close or to the next scan */
+    LIVE_POLLS = 2,     /* where the wait stops doubling for a JFR file that is still being written to */
     MAX_POLLS = 5,      /* looks at a growing JFR file that has not grown, each after twice the wait */
     OPEN_FILE_WAIT = 20 /* times `settle`, for a file whose writer has not closed it */
 };
@@ -384,7 +385,7 @@ int fw_files_next(FwAgent *agent, FwFile *file, int64_t *due_clock, FwError *err
     file->closed = pending.closed;
     file->writing = pending.writing;
     file->tries = pending.tries;
-    file->polls = same_stamp(pending.stamp, stamp_of(&file->info)) ? pending.polls : 0;
+    file->polls = same_stamp(pending.stamp, stamp_of(&file->info)) ? pending.polls : FW_MIN(pending.polls, LIVE_POLLS);
     files->reading = fw_strdup(file->path);
     return FW_FILES_OPENED;
 }

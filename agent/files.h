@@ -39,7 +39,8 @@ FwFiles *fw_files_new(void);
 void fw_files_free(FwFiles *files);
 void fw_file_clear(FwFile *file);
 
-/* At the start and after a reload: adds new watches, and gives files that could not be opened another chance. */
+/* At the start, and after a reload or a pause: adds new watches, and gives files that could not be opened another
+ * chance. */
 int fw_files_configure(FwAgent *agent, FwError *err);
 /* After a whole scan: files found from now on are news. */
 int fw_files_end_seeding(FwAgent *agent, FwError *err);

@@ -5,7 +5,6 @@
 
 #define FW_WORKER_FLAG "--worker"
 #define FW_WORKER_FD 3
-#define FW_WORKER_MAX_ORIGINAL_BYTES (64 << 20)
 
 typedef enum {
     /* arch, host, files, keywords, memory, max_file_size -> DONE */

@@ -14,7 +14,7 @@
 
 #include <unistd.h>
 
-enum { FIRST_PAUSE_MS = 15000, TIMELINE_POINTS = 288, TIMELINE_FUNCTIONS = 12, MAX_ALERTS = 20 };
+enum { FIRST_PAUSE_MS = 5000, TIMELINE_POINTS = 288, TIMELINE_FUNCTIONS = 12, MAX_ALERTS = 20 };
 
 typedef struct {
     int64_t id;
@@ -121,7 +121,7 @@ static int record_rolling(FwAgent *agent, const FwMessage *made, FwError *err) {
     if (r < 0)
         return r;
     int64_t pause =
-        FW_MIN((int64_t)FIRST_PAUSE_MS << FW_MIN(job->reports, 16), agent->settings->report.every_sec * 1000);
+        FW_MIN((int64_t)FIRST_PAUSE_MS << 2 * FW_MIN(job->reports, 8), agent->settings->report.every_sec * 1000);
     return fw_db_run(
         agent->db, "UPDATE series SET stale = 0, reports = reports + ?, report_clock = ? WHERE id = ?",
         FW_DB_ARGS(FW_DB_INT(made != NULL), FW_DB_INT(fw_agent_clock(agent) + pause), FW_DB_INT(job->series)), err);

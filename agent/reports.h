@@ -2,7 +2,7 @@
  *
  * Both are made by the worker from stored trees, so no profile is read again. Where the span's trees would pass
  * the node budget it takes an even sample of them, and says so. A series' first report is made at once,
- * and the pauses then double up to the set period. What is still owed is in the database, and survives a crash. */
+ * and the pauses then grow up to the set period. What is still owed is in the database, and survives a crash. */
 #pragma once
 #include "agent/agent.h"
 

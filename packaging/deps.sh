@@ -16,7 +16,6 @@ APT_SYSTEM=(
     postgresql clickhouse-server
     default-jdk-headless linux-perf
     systemd systemd-container lintian man-db procps
-    libfaketime
 )
 APT_PACKAGE=(git debhelper dpkg-dev fakeroot rpm)
 APT_CROSS=(mmdebstrap gcc-aarch64-linux-gnu qemu-user)

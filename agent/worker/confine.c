@@ -35,7 +35,7 @@ static void filter_system_calls(void) {
         SYS_lseek,  SYS_fstat,           SYS_newfstatat,   SYS_fadvise64,      SYS_close,        SYS_brk,
         SYS_mmap,   SYS_munmap,          SYS_mremap,       SYS_mprotect,       SYS_madvise,      SYS_futex,
         SYS_getpid, SYS_clock_gettime,   SYS_gettimeofday, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_exit_group,
-        SYS_exit,   SYS_restart_syscall, SYS_sched_yield,
+        SYS_exit,   SYS_restart_syscall, SYS_sched_yield,  SYS_sysinfo,        SYS_getrandom,
     };
     struct sock_filter filter[FW_COUNT(allowed) + 6] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),

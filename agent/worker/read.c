@@ -14,7 +14,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { ALREADY_TAKEN = 1 };
+enum { ALREADY_TAKEN = 1, MAX_ORIGINAL_BYTES = 256 << 20, MAX_PACKED_BYTES = 4 << 20 };
 
 typedef struct {
     FwWorkshop *shop;
@@ -33,8 +33,8 @@ static void reading_clear(Reading *reading) {
 /* Streams, as a collapsed file can be larger than the worker should be. */
 static int compress_file(int fd, FwBuffer *out, FwError *err) {
     struct stat info;
-    if (fstat(fd, &info) < 0 || info.st_size > FW_WORKER_MAX_ORIGINAL_BYTES)
-        return fw_error_set(err, -EFBIG, "the original is over %d MiB", FW_WORKER_MAX_ORIGINAL_BYTES >> 20);
+    if (fstat(fd, &info) < 0 || info.st_size > MAX_ORIGINAL_BYTES)
+        return fw_error_set(err, -EFBIG, "the original is over %d MiB", MAX_ORIGINAL_BYTES >> 20);
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
     if (!zstd)
         fw_out_of_memory();
@@ -45,7 +45,7 @@ static int compress_file(int fd, FwBuffer *out, FwError *err) {
     char block[1 << 16];
     size_t left = 1;
     off_t at = 0;
-    for (ssize_t n = 1; n > 0 && !ZSTD_isError(left); at += n) {
+    for (ssize_t n = 1; n > 0 && !ZSTD_isError(left) && out->size <= MAX_PACKED_BYTES; at += n) {
         n = pread(fd, block, (size_t)FW_MIN((off_t)sizeof(block), info.st_size - at), at);
         ZSTD_inBuffer in = { block, n > 0 ? (size_t)n : 0, 0 };
         do {
@@ -55,6 +55,8 @@ static int compress_file(int fd, FwBuffer *out, FwError *err) {
         } while (!ZSTD_isError(left) && (n > 0 ? in.pos < in.size : left > 0));
     }
     ZSTD_freeCCtx(zstd);
+    if (out->size > MAX_PACKED_BYTES)
+        return fw_error_set(err, -EFBIG, "the original is over %d MiB when packed", MAX_PACKED_BYTES >> 20);
     return left ? fw_error_set(err, -EIO, "the original changed while it was copied") : 0;
 }
 

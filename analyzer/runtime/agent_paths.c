@@ -15,23 +15,9 @@
 /* Names that are written to be renamed, and what Spark, YARN and Gluten keep beside profiles. A final slash means a
  * directory. */
 static const char *const always_excluded[] = {
-    ".*",
-    ".*/",
-    "*~",
-    "*.tmp",
-    "*.temp",
-    "*.part",
-    "*.partial",
-    "*.crc",
-    "*.jar",
-    "stdout",
-    "stderr",
-    "syslog",
-    "prelaunch.*",
-    "filecache/",
-    "blockmgr-*/",
-    "lost+found/",
-    "gluten-[0-9a-f]*-*-*-*-*[0-9a-f]/",
+    ".*",        ".*/",         "*~",         "*.tmp",       "*.temp",      "*.part",
+    "*.partial", "*.crc",       "*.jar",      "*.prom",      "stdout",      "stderr",
+    "syslog",    "prelaunch.*", "filecache/", "blockmgr-*/", "lost+found/", "gluten-[0-9a-f]*-*-*-*-*[0-9a-f]/",
 };
 
 /* Copies the component after the slash at *at, and moves past it. False at the end, or if it is too long. */
