@@ -60,8 +60,9 @@ typedef struct {
     FwCell functions[FW_FINDING_FUNCTIONS]; /* the heaviest leaves that match; never markers */
     uint32_t n_functions;
     uint32_t caller; /* the function outside runtime and libraries that leads to most of it, or FW_NONE */
-    uint8_t area;    /* that causes most of it */
-    uint32_t node;   /* the leaf of the evidence stack; the root if a trimmed tree has none */
+    uint64_t caller_weight;
+    uint8_t area;  /* that causes most of it */
+    uint32_t node; /* the leaf of the evidence stack; the root if a trimmed tree has none */
 } FwFinding;
 
 /* Weights that say how far the profile can be trusted. */

@@ -77,6 +77,7 @@ static void weigh_matches(const FwAnalysis *analysis, FwFinding *finding, const 
             callers[caller] += weight;
     }
     finding->caller = heaviest(callers, n_functions);
+    finding->caller_weight = finding->caller == FW_NONE ? 0 : callers[finding->caller];
     uint32_t owner = heaviest(owners, FW_MAX_AREAS);
     finding->area = (uint8_t)(owner == FW_NONE ? analysis->catalogue->other_area : owner);
     for (uint32_t top;

@@ -56,17 +56,17 @@ static void add_hotspots(const FwAnalysis *analysis, FwBuffer *out) {
 
 static void add_cause(const FwAnalysis *analysis, const FwBottleneck *item, FwBuffer *out) {
     const FwFinding *finding = item->finding;
+    const char *arm = finding ? fw_rule_arm_label(&finding->text) : NULL;
     const char *lead = !finding                                          ? "Worth a look"
                        : analysis->catalogue->rules[finding->rule].trust ? "Caution"
                                                                          : "Likely cause";
-    fw_buffer_printf(out, "\n\n%s: %s (%s%s).", lead, item->title, share(analysis, item->weight).text,
-                     !item->arm                              ? ""
-                     : finding->text.kind == FW_RULE_GENERAL ? ", on the ARM watch list"
-                                                             : ", a known ARM pattern");
+    fw_buffer_printf(out, "\n\n%s: %s (%s%s%s).", lead, item->title, share(analysis, item->weight).text,
+                     arm ? "; " : "", arm ? arm : "");
     if (finding && *finding->text.why)
         fw_buffer_printf(out, " %s", finding->text.why);
     uint32_t caller = finding ? finding->caller : item->caller.weight ? item->caller.function : FW_NONE;
-if (caller != FW_NONE) fw_buffer_printf(out, " Its heaviest caller is %s.", analysis->hotspots.items[caller].name);
+    if (caller != FW_NONE)
+        fw_buffer_printf(out, " Its heaviest caller is %s.", analysis->hotspots.items[caller].name);
     fw_buffer_printf(out, " Suggestion: %s", item->advice);
 }
 

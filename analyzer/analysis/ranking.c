@@ -37,6 +37,7 @@ static void add_findings(FwRanking *ranking, const FwAnalysis *analysis) {
     for (const FwFinding *finding = analysis->findings; finding < analysis->findings + analysis->n_findings;
          finding++) {
         const FwRule *rule = &analysis->catalogue->rules[finding->rule];
+        bool in_library = finding->n_functions && analysis->functions[finding->functions[0].function].library;
         insert(
             ranking, analysis,
             (FwBottleneck){ .subject = FW_SUBJECT_RULE,
@@ -47,6 +48,7 @@ static void add_findings(FwRanking *ranking, const FwAnalysis *analysis) {
                             .severity = finding->severity,
                             .arm = finding->text.arm,
                             .function = finding->n_functions && !rule->trust ? finding->functions[0].function : FW_NONE,
+                            .caller = { finding->caller, FW_NO_AREA, in_library ? finding->caller_weight : 0 },
                             .finding = finding });
     }
 }
@@ -78,9 +80,9 @@ static void add_areas(FwRanking *ranking, const FwAnalysis *analysis) {
             fw_analysis_share(analysis, analysis->areas[area]) < MIN_AREA_SHARE)
             continue;
         FwCell top = top_cell(analysis, area);
-if (analysis->catalogue->areas[area].glue && (double)top.weight > DOMINANT_PART * (double)analysis->areas[area])
-continue;
-const char *name = analysis->catalogue->areas[area].name;
+        if (analysis->catalogue->areas[area].glue && (double)top.weight > DOMINANT_PART * (double)analysis->areas[area])
+            continue;
+        const char *name = analysis->catalogue->areas[area].name;
         insert(ranking, analysis,
                (FwBottleneck){ .subject = FW_SUBJECT_AREA,
                                .name = name,
@@ -105,7 +107,9 @@ static bool is_function_explained(const FwAnalysis *analysis, uint32_t function)
 static const char *function_advice(const FwAnalysis *analysis, uint32_t function) {
     const FwHotspot *hotspot = &analysis->hotspots.items[function];
     if (hotspot->type == FW_FRAME_OBJECT)
-        return fw_text_equal(analysis->profile->meta.event, "lock") ? "Threads wait for a lock of this class. Hold it for less time in the caller, or split it." : "Objects of this class are allocated. Reuse them in the caller, or size them right the first time.";
+        return fw_text_equal(analysis->profile->meta.event, "lock")
+                   ? "Threads wait for a lock of this class. Hold it for less time in the caller, or split it."
+                   : "Objects of this class are allocated. Reuse them in the caller, or size them right the first time.";
     if (hotspot->type == FW_FRAME_UNRESOLVED)
         return "This is a whole library, as it has no symbols. Its caller says what it is used for.";
     if (analysis->functions[function].library)
@@ -123,16 +127,18 @@ static void add_functions(FwRanking *ranking, const FwAnalysis *analysis) {
         if (hotspot->marker || is_function_explained(analysis, i))
             continue;
         FwCell caller = { 0 };
-if (analysis->functions[i].library)
-fw_callers_top(analysis, i, &caller, 1);
-FwLevel severity = share >= HIGH_FUNCTION_SHARE ? FW_HIGH : share >= MEDIUM_FUNCTION_SHARE ? FW_MEDIUM : FW_LOW;
+        if (analysis->functions[i].library)
+            fw_callers_top(analysis, i, &caller, 1);
+        FwLevel severity = share >= HIGH_FUNCTION_SHARE ? FW_HIGH : share >= MEDIUM_FUNCTION_SHARE ? FW_MEDIUM : FW_LOW;
         insert(ranking, analysis,
                (FwBottleneck){ .subject = FW_SUBJECT_FUNCTION,
                                .name = hotspot->name,
                                .title = hotspot->name,
                                .advice = function_advice(analysis, i),
                                .weight = hotspot->self,
-                               .severity = severity, .function = i, .caller = caller });
+                               .severity = severity,
+                               .function = i,
+                               .caller = caller });
         added++;
     }
 }

@@ -13,8 +13,8 @@ typedef struct {
     FwLevel severity;
     bool arm;
     uint32_t function;        /* the heaviest in it, or FW_NONE */
-    FwCell caller; /* of a library function or a class: who is behind most of it; else no weight */
-const FwFinding *finding; /* NULL unless it is a rule */
+    FwCell caller;            /* who is behind most of it, if it is in library code or a class; else no weight */
+    const FwFinding *finding; /* NULL unless it is a rule */
 } FwBottleneck;
 
 /* It points into the analysis. Items overlap, so their weights do not add up. */

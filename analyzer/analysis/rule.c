@@ -143,6 +143,11 @@ void fw_rule_text_init(FwRuleText *text, const FwRule *rule, FwArch arch, const 
                           .arm = fw_rule_is_arm(&effective, arch) };
 }
 
+const char *fw_rule_arm_label(const FwRuleText *text) {
+    static const char *const labels[] = { "ARM watch list", "likelier on ARM", "ARM" };
+    return text->arm ? labels[text->kind] : NULL;
+}
+
 void fw_rule_text_clear(FwRuleText *text) {
     free(text->why);
     free(text->advice);

@@ -84,5 +84,8 @@ void fw_rule_text_init(FwRuleText *text, const FwRule *rule, FwArch arch, const 
                        const char *function);
 void fw_rule_text_clear(FwRuleText *text);
 
+/* "ARM", "likelier on ARM" or "ARM watch list"; NULL unless it carries "arm". */
+const char *fw_rule_arm_label(const FwRuleText *text);
+
 /* Is it a condition that the "when" of a rule's host advice may hold? */
 bool fw_rule_condition_is_valid(const char *when);

@@ -118,10 +118,8 @@ static int write_report(Analyze *analyze) {
         .analysis = survey->analysis,
         .sources = &survey->sources,
         .title = fw_args_get(analyze->args, "engine", DEFAULT_ENGINE),
-        .note =
-            misnamed
-                ? "No Gluten or Velox frame is in these profiles. The title is only the default of `--engine`."
-                : NULL,
+        .note = misnamed ? "No Gluten or Velox frame is in these profiles. The title is only the default of `--engine`."
+                         : NULL,
         .timeline = timeline,
         .model = analyze->model.model,
         .model_text = analyze->model_text
@@ -135,13 +133,14 @@ static void print_finding(const FwAnalysis *analysis, const char *lead, const Fw
     static const char *const kinds[] = {
         [FW_SUBJECT_FUNCTION] = "", [FW_SUBJECT_RULE] = "", [FW_SUBJECT_AREA] = " area"
     };
-    fw_print_wrapped(lead, "%s%s: %s (%s), %s%s", item->title, kinds[item->subject],
+    fw_print_wrapped(lead, "%s%s: %s (%s), %s%s%s", item->title, kinds[item->subject],
                      fw_words_share(fw_analysis_share(analysis, item->weight)).text,
                      fw_words_cost(analysis->profile, item->weight).text, fw_level_names[item->severity],
-                     item->arm ? ", ARM" : "");
+                     item->arm ? ", " : "", item->arm ? fw_rule_arm_label(&item->finding->text) : "");
     if (item->caller.weight)
- fw_print_wrapped("     ", "Top caller: %s (%s)", analysis->hotspots.items[item->caller.function].name, fw_words_share(fw_analysis_share(analysis, item->caller.weight)).text);
-fw_print_wrapped("     ", "%s", item->advice);
+        fw_print_wrapped("     ", "Top caller: %s (%s)", analysis->hotspots.items[item->caller.function].name,
+                         fw_words_share(fw_analysis_share(analysis, item->caller.weight)).text);
+    fw_print_wrapped("     ", "%s", item->advice);
 }
 
 static void print_worst_on_arm(const FwAnalysis *analysis) {

@@ -41,9 +41,9 @@ void fw_report_severity(FwReportWriter *writer, FwLevel severity) {
 }
 
 void fw_report_arm_tag(FwReportWriter *writer, const FwRuleText *text) {
-    static const char *const labels[] = { "ARM watch list", "likelier on ARM", "ARM" };
+
     if (text->arm)
-        fw_html(writer->out, " <span class=\"tag arm\">%s</span>", labels[text->kind]);
+        fw_html(writer->out, " <span class=\"tag arm\">%s</span>", fw_rule_arm_label(text));
 }
 
 static void add_period(FwBuffer *facts, const FwProfileMeta *meta) {

@@ -53,7 +53,7 @@ static void pick(Files *files, const FwSource *source, const char *reason, const
         return;
     files->n_picks = FW_MAX(files->n_picks, at + 1);
     files->picks[at].source = source;
-    fw_buffer_printf(&files->picks[at].reason, "%s%s. ", reason, subject);
+    fw_buffer_printf(&files->picks[at].reason, *subject ? "%s\u201c%s\u201d. " : "%s%s. ", reason, subject);
 }
 
 static void pick_files(Files *files) {
@@ -78,7 +78,7 @@ static void pick_files(Files *files) {
     FwRanking ranking;
     fw_ranking_init(&ranking, files->writer->analysis);
     for (const FwBottleneck *item = ranking.items; item < ranking.items + FW_MIN(ranking.count, NAMED_AREAS); item++)
-        pick(files, fw_sources_hottest(sources, item->subject, item->name), "The hottest for: ", item->title);
+        pick(files, fw_sources_hottest(sources, item->subject, item->name), "Hottest for ", item->title);
 }
 
 /* The CSS class that has the area's colour. */
