@@ -57,8 +57,8 @@ static void enter_row(Context *context, const FwMatcher *matcher, uint16_t numbe
     if (!row || row->area == FW_NO_AREA)
         return;
     if (row->under && (context->anchor == FW_NO_AREA || !(row->under >> context->anchor & 1)))
-return;
-if (!row->anchor) {
+        return;
+    if (!row->anchor) {
         context->hint = row->area;
         return;
     }
@@ -152,8 +152,8 @@ static void describe_functions(FwAnalysis *analysis, const FwTraits *traits) {
                                                                      : plain_modules[hotspot->kind],
                           .area = FW_NO_AREA,
                           .business = traits[frame].business,
-                          .library = (row && row->library) || hotspot->type == FW_FRAME_OBJECT || hotspot->kind == FW_CLASS_KERNEL ||
-                                     hotspot->kind == FW_CLASS_OTHER,
+                          .library = (row && row->library) || hotspot->type == FW_FRAME_OBJECT ||
+                                     hotspot->kind == FW_CLASS_KERNEL || hotspot->kind == FW_CLASS_OTHER,
                           .rules = fw_rule_set_union(analysis->functions[item].rules, own) };
         analysis->has_engine |= traits[frame].engine;
         analysis->trust.kernel_visible |= hotspot->kind == FW_CLASS_KERNEL && !hotspot->marker;
@@ -297,14 +297,15 @@ const char *fw_analysis_area_advice(const FwAnalysis *analysis, uint32_t area) {
             java += analysis->cells[i].weight;
     const FwArea *entry = &analysis->catalogue->areas[area];
     /* Without a native engine, native code in an area is a codec or the kernel, working for Java. */
-if (java > analysis->areas[area] / (analysis->has_engine ? 2 : 10))
+    if (java > analysis->areas[area] / (analysis->has_engine ? 2 : 10))
         return entry->java_advice ? entry->java_advice : entry->advice;
     return analysis->has_engine && entry->engine_advice ? entry->engine_advice : entry->advice;
 }
 
 bool fw_analysis_judged_for_arm(const FwAnalysis *analysis) {
     for (uint32_t i = 0; i < analysis->catalogue->n_rules; i++)
-        if (analysis->rules[i].state != FW_RULE_SKIPPED && fw_rule_is_arm(&analysis->catalogue->rules[i], analysis->arch))
+        if (analysis->rules[i].state != FW_RULE_SKIPPED &&
+            fw_rule_is_arm(&analysis->catalogue->rules[i], analysis->arch))
             return true;
     return false;
 }

@@ -6,7 +6,7 @@ uint32_t fw_callers_top(const FwAnalysis *analysis, uint32_t function, FwCell *t
     const FwProfile *profile = analysis->profile;
     FW_AUTO(fw_freep) uint32_t *caller = FW_NEW(uint32_t, profile->n_nodes); /* by node: the caller's node */
     FW_AUTO(fw_freep) uint64_t *weights = FW_NEW(uint64_t, analysis->hotspots.count);
-for (uint32_t node = 1; node < profile->n_nodes; node++) {
+    for (uint32_t node = 1; node < profile->n_nodes; node++) {
         uint32_t own = fw_analysis_node_function(analysis, node);
         if (own == FW_NONE)
             continue;

@@ -66,7 +66,8 @@ static const Field module_fields[] = {
     { "module", TEXT, true },
     { "match", PATTERN, true },
     { "absorbs", AREA, .list = FW_MAX_AREAS },
-    { "under", AREA, .list = FW_MAX_AREAS }, { "library", FLAG },
+    { "under", AREA, .list = FW_MAX_AREAS },
+    { "library", FLAG },
     { 0 },
 };
 static const Field fold_fields[] = {

@@ -92,8 +92,9 @@ void fw_compare_files(FwComparison *comparison) {
     for (int side = 0; files->count && side < FW_SIDES; side++)
         warn_of_strays(comparison, &names, pairs, side);
     if (!files->count && comparison->sides[FW_NEW_SIDE].work <= 0)
-        fw_notes_add(&comparison->warnings,
-                     "No file names pair up, and the %zu files of the base and the %zu of the new side are taken to be the same "
-                     "work. If they are only stretches of time, the totals say how busy the process was: go by the shares.",
-                     sources[0]->count, sources[1]->count);
+        fw_notes_add(
+            &comparison->warnings,
+            "No file names pair up, and the %zu files of the base and the %zu of the new side are taken to be the same "
+            "work. If they are only stretches of time, the totals say how busy the process was: go by the shares.",
+            sources[0]->count, sources[1]->count);
 }

@@ -46,11 +46,11 @@ static uint64_t area_bits(const FwCatalogue *catalogue, const json_t *names) {
 static FwModuleRow load_row(const FwCatalogue *catalogue, const json_t *json) {
     const char *area = fw_json_get_text(json, "area", NULL);
     return (FwModuleRow){ .module = fw_json_get_text(json, "module", ""),
-                        .absorbs = area_bits(catalogue, json_object_get(json, "absorbs")),
-                        .under = area_bits(catalogue, json_object_get(json, "under")),
-                        .area = area ? (uint8_t)fw_catalogue_find_area(catalogue, area) : FW_NO_AREA,
-                        .anchor = area && strcasecmp(fw_json_get_text(json, "role", "anchor"), "anchor") == 0,
-                        .library = json_is_true(json_object_get(json, "library")) };
+                          .absorbs = area_bits(catalogue, json_object_get(json, "absorbs")),
+                          .under = area_bits(catalogue, json_object_get(json, "under")),
+                          .area = area ? (uint8_t)fw_catalogue_find_area(catalogue, area) : FW_NO_AREA,
+                          .anchor = area && strcasecmp(fw_json_get_text(json, "role", "anchor"), "anchor") == 0,
+                          .library = json_is_true(json_object_get(json, "library")) };
 }
 
 FwMatcher *fw_matcher_new(const FwCatalogue *catalogue) {

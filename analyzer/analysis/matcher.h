@@ -8,8 +8,8 @@
 typedef struct {
     const char *module;
     uint64_t absorbs; /* a bit for each area whose anchors count for nothing beneath this one */
-    uint64_t under; /* the same for the areas beneath whose anchors alone it counts; 0 for anywhere */
-uint8_t area;     /* or FW_NO_AREA */
+    uint64_t under;   /* the same for the areas beneath whose anchors alone it counts; 0 for anywhere */
+    uint8_t area;     /* or FW_NO_AREA */
     bool anchor, library;
 } FwModuleRow;
 

@@ -3,7 +3,8 @@
 #include "analysis/callers.h"
 #include "base/text.h"
 
-#define DOMINANT_PART 0.6 /* of a glue area: the function then says more than the area does */
+#define EXPLAINED_PART 0.75 /* of an area: the finding then stands for it */
+#define DOMINANT_PART 0.6   /* of a glue area: the function then says more than the area does */
 #define MIN_AREA_SHARE 0.08
 #define MIN_FUNCTION_SHARE 0.03
 #define HIGH_FUNCTION_SHARE 0.10
@@ -58,7 +59,7 @@ static bool is_area_explained(const FwAnalysis *analysis, uint32_t area) {
          finding++) {
         bool trust = analysis->catalogue->rules[finding->rule].trust;
         bool inside = finding->area == area || (!trust && finding->n_functions && finding->functions[0].area == area);
-        if (inside && finding->weight > analysis->areas[area] / 2)
+        if (inside && (double)finding->weight > EXPLAINED_PART * (double)analysis->areas[area])
             return true;
     }
     return false;

@@ -13,6 +13,7 @@ struct FwBestSource {
 void fw_sources_clear(FwSources *sources) {
     free(sources->items);
     free(sources->skipped);
+    free(sources->notes);
     free(sources->best);
     fw_interner_clear(&sources->subjects);
     fw_arena_clear(&sources->arena);
@@ -74,7 +75,12 @@ void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalys
 
 void fw_sources_skip(FwSources *sources, const char *path, const char *reason) {
     FW_GROW(sources->skipped, sources->skipped_capacity, sources->n_skipped + 1);
-    sources->skipped[sources->n_skipped++] = (FwSkipped){ keep(sources, path), keep(sources, reason) };
+    sources->skipped[sources->n_skipped++] = (FwSourceRemark){ keep(sources, path), keep(sources, reason) };
+}
+
+void fw_sources_note(FwSources *sources, const char *path, const char *text) {
+    FW_GROW(sources->notes, sources->notes_capacity, sources->n_notes + 1);
+    sources->notes[sources->n_notes++] = (FwSourceRemark){ keep(sources, path), keep(sources, text) };
 }
 
 const FwSource *fw_sources_hottest(const FwSources *sources, FwSubject subject, const char *name) {

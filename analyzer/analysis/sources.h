@@ -20,8 +20,8 @@ typedef struct {
 } FwSource;
 
 typedef struct {
-    const char *path, *reason;
-} FwSkipped;
+    const char *path, *text;
+} FwSourceRemark;
 
 typedef enum { FW_SUBJECT_FUNCTION, FW_SUBJECT_RULE, FW_SUBJECT_AREA } FwSubject;
 
@@ -29,11 +29,11 @@ typedef enum { FW_SUBJECT_FUNCTION, FW_SUBJECT_RULE, FW_SUBJECT_AREA } FwSubject
 typedef struct {
     FwSource *items; /* in the order added */
     size_t count;
-    FwSkipped *skipped;
-    size_t n_skipped;
+    FwSourceRemark *skipped, *notes;
+    size_t n_skipped, n_notes;
     size_t sampled_from; /* the caller sets it to the number of files found, if it read only a sample of them */
 
-    size_t capacity, skipped_capacity, best_capacity;
+    size_t capacity, skipped_capacity, notes_capacity, best_capacity;
     FwInterner subjects;
     struct FwBestSource *best;
     FwArena arena;
@@ -43,6 +43,8 @@ void fw_sources_clear(FwSources *sources);
 /* @analysis is of that one file. */
 void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalysis *analysis);
 void fw_sources_skip(FwSources *sources, const char *path, const char *reason);
+/* What a reader had to say of a file that it did read, such as a guess that it made. */
+void fw_sources_note(FwSources *sources, const char *path, const char *text);
 /* The file with the most self weight of a function, or the most weight of a rule (by id) or area. NULL if there is
  * none, or if @sources is NULL. */
 const FwSource *fw_sources_hottest(const FwSources *sources, FwSubject subject, const char *name);

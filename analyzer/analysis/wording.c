@@ -86,7 +86,7 @@ static void add_arch_caveats(FwNotes *notes, const FwAnalysis *analysis) {
         fw_notes_add(notes, "The architecture was given as %s, but the frames come from %s.",
                      fw_arch_name(analysis->arch), fw_arch_name(other));
     else if (analysis->arch_basis == FW_ARCH_ASSUMED && fw_analysis_judged_for_arm(analysis))
-fw_notes_add(notes, "No frame shows the architecture, so aarch64 is assumed. For x86, pass `--arch x86`.");
+        fw_notes_add(notes, "No frame shows the architecture, so aarch64 is assumed. For x86, pass `--arch x86`.");
 }
 
 void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources) {

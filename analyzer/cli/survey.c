@@ -169,6 +169,8 @@ int fw_survey_read(FwSurvey *survey, const FwSurveyOptions *options) {
         return status;
     for (size_t i = 0; i < result.skipped.count; i++)
         fw_sources_skip(&survey->sources, result.skipped.items[i].path, result.skipped.items[i].text);
+    for (size_t i = 0; i < result.notes.count; i++)
+        fw_sources_note(&survey->sources, result.notes.items[i].path, result.notes.items[i].text);
     survey->analysis = fw_analysis_new(options->catalogue, survey->profile, &reading.analysis);
     return FW_EXIT_OK;
 }

@@ -72,9 +72,11 @@ FwDiffRow fw_diff_row(const FwComparison *comparison, FwDiffTableKind kind, cons
         add_note(&row, kind == FW_DIFF_FILES ? "mostly in " : "", change->area);
     if (change->rule && kind != FW_DIFF_RULES)
         add_note(&row, "matches ", change->rule->id);
-    if (kind == FW_DIFF_RULES && comparison->arm_side >= 0 && change->rule->kind == FW_RULE_ARM && !change->weight[!comparison->arm_side])
-add_note(&row, "", "x86 may do this work under other names");
-if (change->moved_with) add_note(&row, change->change > 0 ? "only moved from " : "only moved to ", change->moved_with);
+    if (kind == FW_DIFF_RULES && comparison->arm_side >= 0 && change->rule->kind == FW_RULE_ARM &&
+        !change->weight[!comparison->arm_side])
+        add_note(&row, "", "x86 may do this work under other names");
+    if (change->moved_with)
+        add_note(&row, change->change > 0 ? "only moved from " : "only moved to ", change->moved_with);
     if (change->noise && change->change != 0)
         add_note(&row, "", "within noise");
     return row;
@@ -120,11 +122,12 @@ void fw_diff_verdict(const FwComparison *comparison, FwBuffer *out) {
     }
     add_largest(comparison, 1, out);
     add_largest(comparison, -1, out);
-const FwChanges *functions = &comparison->functions;
-for (const FwChange *function = functions->items; function < functions->items + functions->count; function++) {
-if (function->change > 0 && !function->noise && !function->moved_with) {
-fw_buffer_printf(out, " The function that grew most is %s (%s).", function->name, cost_words(comparison, function->change, true).text);
-return;
-}
-}
+    const FwChanges *functions = &comparison->functions;
+    for (const FwChange *function = functions->items; function < functions->items + functions->count; function++) {
+        if (function->change > 0 && !function->noise && !function->moved_with) {
+            fw_buffer_printf(out, " The function that grew most is %s (%s).", function->name,
+                             cost_words(comparison, function->change, true).text);
+            return;
+        }
+    }
 }

@@ -14,7 +14,7 @@ enum {
     OPEN_ROWS = 25,
     DETAILED_ROWS = 200,
     MAX_ROWS = 5000,
-    MAX_SKIPPED = 200,
+    MAX_REMARKS = 100,
     MAX_PICKS = 6
 };
 
@@ -85,7 +85,8 @@ static void pick_files(Files *files) {
 static FwWords area_style(const Files *files, uint32_t area) {
     FwWords style = { "area-" };
     size_t size = strlen(style.text);
-    for (const char *at = files->writer->analysis->catalogue->areas[area].name; *at && size + 1 < sizeof(style.text); at++)
+    for (const char *at = files->writer->analysis->catalogue->areas[area].name; *at && size + 1 < sizeof(style.text);
+         at++)
         if (fw_is_letter(*at))
             style.text[size++] = (char)(*at | 0x20);
     return style;
@@ -179,14 +180,15 @@ static void add_rows(const Files *files) {
                 files->sources->count - count);
 }
 
-static void add_skipped(FwBuffer *out, const FwSources *sources) {
-    fw_html(out, "<h3>Skipped</h3><div class=\"panel\"><table class=\"grid\"><tbody>\n");
-    for (size_t i = 0; i < FW_MIN(sources->n_skipped, MAX_SKIPPED); i++)
-        fw_html(out, "<tr><td class=\"name\">%s<small>%s</small></td></tr>\n", sources->skipped[i].path,
-                sources->skipped[i].reason);
+static void add_remarks(FwBuffer *out, const char *heading, const FwSourceRemark *remarks, size_t count) {
+    if (!count)
+        return;
+    fw_html(out, "<h3>%s</h3><div class=\"panel\"><table class=\"grid\"><tbody>\n", heading);
+    for (size_t i = 0; i < FW_MIN(count, MAX_REMARKS); i++)
+        fw_html(out, "<tr><td class=\"name\">%s<small>%s</small></td></tr>\n", remarks[i].path, remarks[i].text);
     fw_html(out, "</tbody></table></div>\n");
-    if (sources->n_skipped > MAX_SKIPPED)
-        fw_html(out, "<p>The JSON summary lists the other %zu.</p>\n", sources->n_skipped - MAX_SKIPPED);
+    if (count > MAX_REMARKS)
+        fw_html(out, "<p>The JSON summary lists the other %zu.</p>\n", count - MAX_REMARKS);
 }
 
 void fw_report_files(FwReportWriter *writer) {
@@ -199,6 +201,6 @@ void fw_report_files(FwReportWriter *writer) {
     if (files.sources->count > 1)
         add_picks(&files);
     add_rows(&files);
-    if (files.sources->n_skipped)
-        add_skipped(writer->out, files.sources);
+    add_remarks(writer->out, "Skipped", files.sources->skipped, files.sources->n_skipped);
+    add_remarks(writer->out, "Notes on files that were read", files.sources->notes, files.sources->n_notes);
 }

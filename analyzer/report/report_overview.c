@@ -1,6 +1,7 @@
 /* The first screen of the report: what matters first, and the dashboard. */
 #include "analysis/narrative.h"
 #include "analysis/ranking.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "report/report_parts.h"
@@ -36,11 +37,11 @@ static void add_bottleneck(FwReportWriter *writer, const FwBottleneck *item) {
         fw_html(out, " · ");
     }
     if (item->caller.weight) {
-fw_html(out, "Top caller ");
-fw_html_function(out, fw_report_function_name(writer, item->caller.function));
-fw_html(out, " (%s) · ", fw_report_share(writer, item->caller.weight).text);
-}
-const FwSource *source = fw_sources_hottest(writer->report->sources, item->subject, item->name);
+        fw_html(out, "Top caller ");
+        fw_html_function(out, fw_report_function_name(writer, item->caller.function));
+        fw_html(out, " (%s) · ", fw_report_share(writer, item->caller.weight).text);
+    }
+    const FwSource *source = fw_sources_hottest(writer->report->sources, item->subject, item->name);
     fw_html(out, "%s", source && writer->report->sources->count > 1 ? "Hottest in " : "");
     fw_report_link(writer, source, item->function);
     fw_html(out, "</p></div>");
@@ -168,5 +169,11 @@ void fw_report_dashboard(FwReportWriter *writer) {
     else if (sources)
         add_check(out, "Files skipped", "good", "none",
                   sources->sampled_from ? "Every file of the sample was read." : "Every file was read.");
+    if (sources && sources->n_notes) {
+        FW_AUTO(fw_freep)
+        char *first = fw_format("%s: %s.%s", fw_path_name(sources->notes[0].path), sources->notes[0].text,
+                                sources->n_notes > 1 ? " The others are under Files." : "");
+        add_check(out, "Notes on files", "warn", fw_format_count(sources->n_notes, count), first);
+    }
     fw_html(out, "</tbody></table></div>\n");
 }

@@ -159,7 +159,9 @@ static void add_call_sites(FwReportWriter *writer) {
     uint32_t count = fw_callers_top(writer->analysis, FW_NONE, sites, TOP_ROWS);
     if (!count)
         return;
-    fw_html(writer->out, "<h3>Call sites</h3><p>The nearest function outside the runtime and its libraries.</p><div class=\"panel\">");
+    fw_html(
+        writer->out,
+        "<h3>Call sites</h3><p>The nearest function outside the runtime and its libraries.</p><div class=\"panel\">");
     begin_table(writer->out, "Share", false);
     for (uint32_t i = 0; i < count; i++)
         add_row(writer, sites[i], sites[0].weight, false);
@@ -172,7 +174,7 @@ void fw_report_hotspots(FwReportWriter *writer) {
     fw_page_part(page, "hotspots", "Hotspots", "Hottest functions");
     fw_html(writer->out, "<p>Self is the function's own share. Total adds all that it calls.</p>");
     add_table(writer, ANY, TOP_ROWS, "No sample is in a named function.");
-add_call_sites(writer);
+    add_call_sites(writer);
 
     fw_page_part(page, "java", "Java", "Java bottlenecks by area");
     add_java_areas(writer);

@@ -48,15 +48,20 @@ static json_t *source_json(const FwCatalogue *catalogue, const FwSource *source)
     return json;
 }
 
+static void put_remarks(json_t *list, const FwSourceRemark *remarks, size_t count, const char *key) {
+    for (size_t i = 0; i < count; i++)
+        fw_json_put_text(fw_json_add_named(list, "path", remarks[i].path), key, remarks[i].text);
+}
+
 static json_t *files_json(const Summary *summary) {
     const FwSources *sources = summary->sources;
-    json_t *skipped = json_array(),
-           *json = json_pack("{sIso}", "read", (json_int_t)(sources ? sources->count : 1), "skipped", skipped);
+    json_t *json = json_object();
+    fw_json_put_count(json, "read", sources ? sources->count : 1);
+    json_t *skipped = fw_json_put_list(json, "skipped");
     if (!sources)
         return json;
-    for (size_t i = 0; i < sources->n_skipped; i++)
-        json_array_append_new(skipped, json_pack("{soso}", "path", fw_json_text(sources->skipped[i].path), "reason",
-                                                 fw_json_text(sources->skipped[i].reason)));
+    put_remarks(skipped, sources->skipped, sources->n_skipped, "reason");
+    put_remarks(fw_json_put_list(json, "notes"), sources->notes, sources->n_notes, "note");
     if (sources->sampled_from)
         fw_json_put_count(json, "sampled_from", sources->sampled_from);
     if (summary->full) {
@@ -175,7 +180,8 @@ static void put_conclusions(json_t *json, const Summary *summary) {
         put_weight(item, summary, bottleneck->weight);
         fw_json_put_text(item, "severity", fw_level_names[bottleneck->severity]);
         fw_json_put_text(item, "advice", bottleneck->advice);
-if (bottleneck->caller.weight) json_object_set_new(item, "caller", function_name(summary->analysis, bottleneck->caller.function));
+        if (bottleneck->caller.weight)
+            json_object_set_new(item, "caller", function_name(summary->analysis, bottleneck->caller.function));
     }
 
     FW_AUTO(fw_notes_clear) FwNotes caveats = { 0 };

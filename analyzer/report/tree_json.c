@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MIN_NODES = 100, MIN_NODE_BYTES = 10 };
+enum { MIN_NODES = 100, MIN_NODE_BYTES = 10, SLACK_PARTS = 12 };
 
 /* The tree with one node for each path of functions. */
 typedef struct {
@@ -179,21 +179,36 @@ static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, c
     fw_buffer_add_text(out, "}}");
 }
 
+/* Replaces what follows @start, and returns the number of nodes kept. */
+static uint32_t write_trimmed(FwBuffer *out, size_t start, Drawing *drawing, uint32_t max_nodes,
+                              const FwTreeJsonOptions *options) {
+    uint32_t kept = trim(drawing, max_nodes, options->extra_functions);
+    fw_buffer_truncate(out, start);
+    add_document(out, drawing, kept, options);
+    return kept;
+}
+
 uint64_t fw_tree_json(FwBuffer *out, const FwAnalysis *analysis, const FwTreeJsonOptions *options) {
     FW_AUTO(drawing_clear) Drawing drawing = { 0 };
     drawing_init(&drawing, analysis);
-    size_t start = out->size, max_nodes = options->max_nodes ? options->max_nodes : drawing.tree->n_nodes;
-    if (options->max_bytes)
-        max_nodes = FW_MIN(max_nodes, FW_MAX(options->max_bytes / MIN_NODE_BYTES, MIN_NODES));
-    for (;;) {
-        uint32_t kept = trim(&drawing, (uint32_t)max_nodes, options->extra_functions);
-        add_document(out, &drawing, kept, options);
-        size_t size = out->size - start;
-        if (!options->max_bytes || size <= options->max_bytes || kept <= MIN_NODES)
+    size_t start = out->size, max_bytes = options->max_bytes ? options->max_bytes : SIZE_MAX;
+    uint32_t too_many = options->max_nodes ? options->max_nodes : drawing.tree->n_nodes, fits = MIN_NODES;
+    too_many = write_trimmed(out, start, &drawing,
+                             (uint32_t)FW_MIN(too_many, FW_MAX(max_bytes / MIN_NODE_BYTES, MIN_NODES)), options);
+    if (out->size - start <= max_bytes || too_many <= MIN_NODES)
+        return drawing.trimmed;
+
+    /* Bisects until the document is nearly full. */
+    while (too_many - fits > 1 + fits / SLACK_PARTS) {
+        uint32_t middle = fits + (too_many - fits) / 2;
+        write_trimmed(out, start, &drawing, middle, options);
+        if (out->size - start > max_bytes)
+            too_many = middle;
+        else if (out->size - start < max_bytes - max_bytes / SLACK_PARTS)
+            fits = middle;
+        else
             return drawing.trimmed;
-        /* Names shrink more slowly than nodes, so aim low. */
-        double ratio = (double)options->max_bytes / (double)size;
-        max_nodes = FW_MAX((size_t)(kept * FW_MAX(ratio * ratio, ratio / 2) * 0.95), MIN_NODES);
-        fw_buffer_truncate(out, start);
     }
+    write_trimmed(out, start, &drawing, fits, options);
+    return drawing.trimmed;
 }

@@ -1,10 +1,8 @@
 """What analysis costs beside reading, on a recorded Spark series."""
 import sys
 import tempfile
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support.harness import BIN, SHARED, run, unpack_series  # noqa: E402
+from support.harness import BIN, SHARED, run, unpack_series
 
 if not SHARED.is_dir():
     print("skipped: ../shared, which holds the recorded profiles, is absent")

@@ -199,6 +199,15 @@ def test_large_tree_is_trimmed_and_says_so(tmp_path):
     assert tree["trimmed"] > 0 and sum(tree["nodes"]["self"]) == 60000 and "was trimmed" in page.parts["graph"]
 
 
+def test_a_readers_note_reaches_the_dashboard(tmp_path):
+    write_graph(tmp_path / "a.html", {"demo/A.f": 60, "demo/A.g": 40})
+    page = (tmp_path / "a.html").read_text()
+    (tmp_path / "a.html").write_text(page.replace("f(1,0,60,", "f(1,0,30,"))  # the gap that minwidth leaves
+    summary, page = analyze(tmp_path / "a.html", tmp_path)
+    assert (summary["total"], summary["trust"]["unattributed"]) == (100, 30)
+    assert summary["files"]["notes"][0]["note"] in page.parts["dashboard"]
+
+
 def test_no_samples_give_no_findings(tmp_path):
     write_graph(tmp_path / "idle.html", {})
     summary, page = analyze(tmp_path / "idle.html", tmp_path)

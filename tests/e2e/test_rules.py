@@ -37,7 +37,8 @@ def test_replace_the_rules(analyze):
 
 
 def test_add_an_area(analyze):
-    summary = analyze({"areas": [{"name": "Geo"}], "modules": [{"match": "^com/acme/", "module": "acme", "area": "geo"}]})
+    row = {"match": "^com/acme/", "module": "acme", "area": "geo"}
+    summary = analyze({"areas": [{"name": "Geo"}], "modules": [row]})
     assert {area["name"]: area["weight"] for area in summary["areas"]} == {"Geo": 500, "Other": 450, "GC": 50}
 
 

@@ -36,6 +36,7 @@ static void test_nearest_operator_decides(void **state) {
           "Planning" },
         { SPARK "sql/catalyst/rules/RuleExecutor.execute;java/lang/ClassLoader.loadClass 1", "Class loading" },
         { SPARK "sql/execution/datasources/FileScanRDD.compute;/tmp/snappy-1.1.10-libsnappyjava.so 1", "Scan/IO" },
+        { "JavaMain;jni_CallStaticVoidMethod;JavaCalls::call_helper;demo/App.main 1", "Other" },
         { "[G1Worker::loop tid=7];main 1", "Other" },
     };
     for (size_t i = 0; i < FW_COUNT(cases); i++) {

@@ -41,7 +41,7 @@ static void check(const FwAnalysis *analysis, FwTreeJsonOptions options) {
     if (options.max_nodes)
         assert_int_equal(count, options.max_nodes);
     if (options.max_bytes)
-        assert_in_range(text.size, options.max_bytes / 4, options.max_bytes);
+        assert_in_range(text.size, options.max_bytes * 8 / 10, options.max_bytes);
     for (size_t i = 0; !trimmed && i < json_array_size(functions); i++)
         assert_int_equal(json_integer_value(json_object_get(json_array_get(functions, i), "self")), drawn[i + 1]);
 }
