@@ -11,7 +11,7 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
-enum { STATUS_US = 10 * 1000 * 1000, SHORT_TOKEN = 16 };
+enum { TICK_US = 1000 * 1000, TICKS_PER_STATUS = 10, SHORT_TOKEN = 16 };
 
 typedef struct {
     const FwArgs *args;
@@ -22,6 +22,7 @@ typedef struct {
     FwServer *server;
     FwBackground *background;
     bool reload_failed;
+    unsigned ticks;
 } Service;
 
 static void service_clear(Service *service) {
@@ -90,9 +91,15 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *sig
     return 0;
 }
 
-static int on_status_due(sd_event_source *source, uint64_t now_us, void *userdata) {
-    tell_status(userdata, "");
-    sd_event_source_set_time(source, now_us + STATUS_US);
+static int on_tick(sd_event_source *source, uint64_t due_us, void *userdata) {
+    Service *service = userdata;
+    uint64_t now_us = due_us;
+    if (++service->ticks % TICKS_PER_STATUS == 0)
+        tell_status(service, "");
+    /* Trees of all sizes leave holes in the heap that would otherwise double the resident size. */
+    malloc_trim(0);
+    sd_event_now(service->loop, CLOCK_MONOTONIC, &now_us);
+    sd_event_source_set_time(source, now_us + TICK_US);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
@@ -106,8 +113,7 @@ static int make_loop(Service *service) {
     if (r >= 0)
         r = sd_event_add_signal(service->loop, NULL, SIGHUP, on_reload, service);
     if (r >= 0)
-        r = sd_event_add_time(service->loop, NULL, CLOCK_MONOTONIC, (uint64_t)fw_time_monotonic_ms() * 1000 + STATUS_US,
-                              0, on_status_due, service);
+        r = sd_event_add_time(service->loop, NULL, CLOCK_MONOTONIC, 0, 0, on_tick, service);
     return r < 0 ? r : sd_event_set_watchdog(service->loop, true);
 }
 

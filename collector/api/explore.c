@@ -227,10 +227,26 @@ static void add_warning(json_t *diff, const Side *side) {
         json_array_append_new(json_object_get(diff, "warnings"), fw_json_text(warning));
 }
 
+/* The trees on which the tables were counted, where x86 and ARM have the same names for the same work. */
+static int reply_trees(FwRequest *request, const FwComparison *comparison, const Side *base, const Side *new_side) {
+    FwBuffer *body = &request->reply.body;
+    FwTreeJsonOptions options = { .max_nodes = DEFAULT_TREE_NODES,
+                                  .profiles = (uint64_t)base->study.merged.n_profiles };
+    fw_buffer_printf(body, "{\"schema\":%d,\"base\":", FW_JSON_SCHEMA);
+    fw_tree_json(body, comparison->folded_analysis[FW_BASE], &options);
+    fw_buffer_add_text(body, ",\"new\":");
+    options.profiles = (uint64_t)new_side->study.merged.n_profiles;
+    fw_tree_json(body, comparison->folded_analysis[FW_NEW_SIDE], &options);
+    fw_buffer_add_text(body, "}\n");
+    request->reply.type = "application/json";
+    return 0;
+}
+
 int fw_get_diff(FwRequest *request, FwError *err) {
-    enum { JSON, HTML };
+    enum { JSON, HTML, TREES };
     enum { PROFILES, SAME };
-    static const char *const formats[] = { "json", "html", NULL }, *const works[] = { "profiles", "same", NULL };
+    static const char *const formats[] = { "json", "html", "trees", NULL };
+    static const char *const works[] = { "profiles", "same", NULL };
     FW_AUTO(side_clear) Side base = { 0 };
     FW_AUTO(side_clear) Side new_side = { 0 };
     FW_AUTO(fw_comparison_freep) FwComparison *comparison = NULL;
@@ -249,6 +265,8 @@ int fw_get_diff(FwRequest *request, FwError *err) {
     if (r < 0)
         return r;
 
+    if (format == TREES)
+        return reply_trees(request, comparison, &base, &new_side);
     if (format == HTML) {
         fw_comparison_html(&request->reply.body, comparison);
         return offer_page(request, &new_side.selected.selection, "-diff.html");

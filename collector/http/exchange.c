@@ -190,6 +190,9 @@ static bool take_body(Exchange *exchange, const char *data, size_t size) {
     }
     if (request->reply.status)
         return exchange->received <= exchange->max_body + MAX_DRAINED_BYTES;
+    /* At once, as growing by doubling would hold up to twice what was counted. */
+    if (!request->body.data)
+        fw_buffer_reserve(&request->body, exchange->body_bytes);
     fw_buffer_add(&request->body, data, size);
     return true;
 }

@@ -16,14 +16,15 @@ enum {
 };
 
 /* A waiting request is given up before an agent's 30 s are over, so that the agent hears why. */
-static const FwLaneLimits lanes[] = {
-    [FW_LANE_PUSH] = { "fw-push", .n_threads = 32, .max_waiting = 1024, .max_wait_ms = 15000 },
+static const FwLaneLimits usual_lanes[] = {
+    [FW_LANE_PUSH] = { "fw-push", .n_threads = 24, .max_waiting = 1024, .max_wait_ms = 15000 },
     [FW_LANE_CONTROL] = { "fw-control", .n_threads = 4, .max_waiting = 1024, .max_wait_ms = 15000 },
     [FW_LANE_QUERY] = { "fw-query", .n_threads = 2, .max_waiting = 64, .max_wait_ms = 60000 },
     [FW_LANE_MODEL] = { "fw-model", .n_threads = 1, .max_waiting = 8, .max_wait_ms = 120000 },
 };
 
 struct FwServer {
+    FwLaneLimits lanes[FW_COUNT(usual_lanes)];
     FwExchanges exchanges;
     struct MHD_Daemon *daemon;
     sd_event_source *sockets, *finished, *timer;
@@ -129,7 +130,11 @@ int fw_server_start(FwCollector *collector, sd_event *loop, FwListener *listener
     server->exchanges.collector = collector;
     fw_peers_init(&server->exchanges.peers, collector,
                   affordable_connections((size_t)config->settings.limits.max_connections));
-    int r = fw_workers_new(lanes, FW_COUNT(lanes), &server->exchanges.workers, err);
+    memcpy(server->lanes, usual_lanes, sizeof(usual_lanes));
+    /* Each push holds its tree until its commit, and a commit on another server takes longer. */
+    if (config->storage.clickhouse || fw_database_is_postgres(collector->database))
+        server->lanes[FW_LANE_PUSH].n_threads *= 2;
+    int r = fw_workers_new(server->lanes, FW_COUNT(server->lanes), &server->exchanges.workers, err);
     if (r < 0)
         return r;
 

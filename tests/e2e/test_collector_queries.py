@@ -83,6 +83,8 @@ def test_a_comparison_allows_for_the_number_of_profiles(fleet):
 
     assert (changes()["outline-atomics"], changes()["demo/Job.scan"]) == (3000, 0)
     assert (changes(work="same")["outline-atomics"], changes(work="same")["demo/Job.scan"]) == (300, -16200)
+    trees = fleet.get("diff", base_label="host:x1", label="host:arm1", format="trees")
+    assert [(trees[side]["profiles"], trees[side]["total"]) for side in ("base", "new")] == [(30, 27000), (3, 3000)]
 
 
 def test_figures_stay_exact_when_stacks_are_shortened(tmp_path):
