@@ -113,10 +113,9 @@ FwCadenceOrder fw_cadence_place(FwCadence *cadence, const FwWindow *window, int6
     if (!writer_in_order || time_ms < cadence->latest_ms - cadence->span_ms) {
         count_stray(cadence, now_ms);
         if (!clock_was_set_back(cadence, time_ms, now_ms, patience_ms)) {
-            if (!known || !writer_in_order)
-                return FW_CADENCE_STRAY;
-            writer->time_ms = time_ms;
-            return FW_CADENCE_BEHIND;
+            if (known && writer_in_order)
+                writer->time_ms = time_ms;
+            return writer_in_order ? FW_CADENCE_BEHIND : FW_CADENCE_STRAY;
         }
         set_back(cadence, time_ms);
         known = false;

@@ -60,6 +60,18 @@ static void add_member(FwCause *cause, uint32_t key) {
         cause->members[cause->n_members++] = key;
 }
 
+/* When there is no room, the last of the others makes way. */
+static void add_to_core(FwCause *cause, uint32_t key) {
+    add_member(cause, key);
+    size_t at = 0;
+    while (at < cause->n_members - 1 && cause->members[at] != key)
+        at++;
+    if (at < cause->n_core)
+        return;
+    cause->members[at] = cause->members[cause->n_core];
+    cause->members[cause->n_core++] = key;
+}
+
 const FwCause *fw_causes_owner(const FwDetector *detector, uint32_t key) {
     const FwCause *owner = NULL;
     for (const FwCause *cause = detector->causes; cause < detector->causes + FW_MAX_CAUSES; cause++)
@@ -280,6 +292,14 @@ static bool is_kin(const FwCause *cause, const FwRise *rise, const FwWindow *win
     return kin;
 }
 
+/* A new release or a nightly run brings several unknown stages, one after the other. They are one piece of news. */
+static FwCause *find_wholesale(FwDetector *detector, const FwView *view, int onset) {
+    for (FwCause *cause = detector->causes; cause < detector->causes + FW_MAX_CAUSES; cause++)
+        if (is_active(cause) && cause->wholesale && fw_view_is_other_workload(view, onset))
+            return cause;
+    return NULL;
+}
+
 /* The cause that has most of the rise among its members, or is its kin. */
 static FwCause *find_known(FwDetector *detector, const FwRise *rise, const FwWindow *window) {
     for (FwCause *cause = detector->causes; cause < detector->causes + FW_MAX_CAUSES; cause++) {
@@ -332,6 +352,7 @@ static void begin_visit(FwDetector *detector, FwCause *cause, FwCauseState state
     if (!any_cause(detector, is_open))
         detector->episode++;
     cause->state = state;
+    cause->wholesale |= fw_view_is_other_workload(view, rise->onset);
     cause->onset_step = view->steps[rise->onset]->step;
     cause->opened_step = cause->shown_step = detector->cadence.step;
     cause->opened_ms = detector->cadence.clock_ms;
@@ -368,6 +389,10 @@ static bool is_news(const FwDetector *detector, const FwCause *cause, const FwRi
 
 static void take_rise(FwDetector *detector, FwLane lane, const FwRise *rise, const FwView *view, const FwTurn *turn) {
     FwCause *cause = find_known(detector, rise, turn->window);
+    if (!cause || cause->state == FW_CAUSE_PAST) {
+        FwCause *wholesale = find_wholesale(detector, view, rise->onset);
+        cause = wholesale ? wholesale : cause;
+    }
     if (!cause) {
         cause = find_room(detector);
         if (!cause)
@@ -384,6 +409,8 @@ static void take_rise(FwDetector *detector, FwLane lane, const FwRise *rise, con
         announce(detector, cause, rise, view, turn);
     for (size_t i = 0; i < rise->n_members; i++)
         add_member(cause, rise->members[i].key);
+    if (cause->wholesale)
+        add_to_core(cause, rise->lead->key);
     touch(detector, cause);
 }
 

@@ -178,43 +178,37 @@ static FwWindowUse take_busy(FwDetector *detector, const FwWindow *window, const
     return use;
 }
 
-static void end_all(FwDetector *detector, int64_t time_ms, FwAlertList *events) {
-    fw_causes_end(detector, time_ms, events);
-    fw_gauges_resolve(&detector->gauges, NULL, FW_ALERT_ENDED, time_ms, events);
-}
-
 /* Events name the series' latest profile, whenever their alert began. */
 static void name_latest_file(const FwDetector *detector, FwAlertList *events, size_t from) {
     for (size_t i = from; i < events->count; i++)
         fw_alert_set_text(&events->items[i]->file, detector->file);
 }
 
-static int64_t ended_after_ms(const FwDetector *detector) {
-    return detector->settings->ended_after_sec * FW_SECOND_MS;
+static void end_all(FwDetector *detector, int64_t time_ms, FwAlertList *events) {
+    size_t from = events->count;
+    fw_causes_end(detector, time_ms, events);
+    fw_gauges_resolve(&detector->gauges, NULL, FW_ALERT_ENDED, time_ms, events);
+    name_latest_file(detector, events, from);
 }
 
-/* With no @events, the window is a seed. */
-static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
-                        FwAlertList *events) {
-    FwCadence *cadence = &detector->cadence;
-    int64_t end_ms = cadence->latest_ms + fw_cadence_patience(cadence, ended_after_ms(detector));
-    FwCadenceOrder order = fw_cadence_place(cadence, window, FW_MAX(now_ms, 0), ended_after_ms(detector));
-    detector->changed = true;
-    if (order == FW_CADENCE_STRAY || order == FW_CADENCE_BEHIND)
-        return order == FW_CADENCE_BEHIND && events ? take_behind(detector, window) : FW_WINDOW_LATE;
-    if (order == FW_CADENCE_RESUMED && events) {
-        size_t from = events->count;
-        end_all(detector, end_ms, events);
-        name_latest_file(detector, events, from);
-    }
-    free(detector->file);
-    detector->file = fw_strdup(window->file);
+static int64_t patience_ms(const FwDetector *detector) {
+    return fw_cadence_patience(&detector->cadence, detector->settings->ended_after_sec * FW_SECOND_MS);
+}
 
+static FwWindowUse take_in_order(FwDetector *detector, const FwWindow *window, const FwLabels *labels,
+                                 FwAlertList *events) {
+    const FwCadence *cadence = &detector->cadence;
     FwLoad load = is_thin(detector, window) ? FW_LOAD_IDLE : fw_learning_screen(&detector->learning, window, cadence);
-    if (load == FW_LOAD_IDLE)
+    if (load == FW_LOAD_IDLE) {
+        /* Executors can outlive their job's work by days. */
+        if (events && cadence->clock_ms - detector->worked_ms > patience_ms(detector))
+            end_all(detector, window->time_ms, events);
         return FW_WINDOW_THIN;
+    }
+    detector->worked_ms = cadence->clock_ms + cadence->unproven_ms;
     if (load == FW_LOAD_AWAKE && !fw_detector_status(detector).firing)
         restart_learning(detector);
+
     size_t from = events ? events->count : 0;
     FwWindowUse use = load == FW_LOAD_COLD ? FW_WINDOW_COLD : take_busy(detector, window, labels, events);
     count_step(detector, load != FW_LOAD_COLD);
@@ -223,6 +217,22 @@ static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLa
         name_latest_file(detector, events, from);
     }
     return use;
+}
+
+/* With no @events, the window is a seed. */
+static FwWindowUse take(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
+                        FwAlertList *events) {
+    int64_t end_ms = detector->cadence.latest_ms + patience_ms(detector);
+    FwCadenceOrder order = fw_cadence_place(&detector->cadence, window, FW_MAX(now_ms, 0),
+                                            detector->settings->ended_after_sec * FW_SECOND_MS);
+    detector->changed = true;
+    if (order == FW_CADENCE_STRAY || order == FW_CADENCE_BEHIND)
+        return order == FW_CADENCE_BEHIND && events ? take_behind(detector, window) : FW_WINDOW_LATE;
+    if (order == FW_CADENCE_RESUMED && events)
+        end_all(detector, end_ms, events);
+    free(detector->file);
+    detector->file = fw_strdup(window->file);
+    return take_in_order(detector, window, labels, events);
 }
 
 FwWindowUse fw_detector_step(FwDetector *detector, const FwWindow *window, const FwLabels *labels, int64_t now_ms,
@@ -235,24 +245,17 @@ FwWindowUse fw_detector_seed(FwDetector *detector, const FwWindow *window, int64
 }
 
 int64_t fw_detector_deadline(const FwDetector *detector) {
-    if (!fw_detector_status(detector).firing)
-        return 0;
-    return detector->cadence.arrived_ms + fw_cadence_patience(&detector->cadence, ended_after_ms(detector));
+    return fw_detector_status(detector).firing ? detector->cadence.arrived_ms + patience_ms(detector) : 0;
 }
 
 void fw_detector_end(FwDetector *detector, FwAlertList *events) {
-    size_t from = events->count;
     end_all(detector, detector->cadence.latest_ms, events);
-    name_latest_file(detector, events, from);
 }
 
 void fw_detector_tick(FwDetector *detector, int64_t now_ms, FwAlertList *events) {
     int64_t deadline_ms = fw_detector_deadline(detector);
-    if (!deadline_ms || now_ms < deadline_ms)
-        return;
-    size_t from = events->count;
-    end_all(detector, detector->cadence.latest_ms + (deadline_ms - detector->cadence.arrived_ms), events);
-    name_latest_file(detector, events, from);
+    if (deadline_ms && now_ms >= deadline_ms)
+        end_all(detector, FW_MIN(detector->cadence.latest_ms + patience_ms(detector), FW_TIME_MAX_MS), events);
 }
 
 bool fw_detector_accept(FwDetector *detector, const char *id, FwAlertList *events) {

@@ -196,7 +196,7 @@ bool fw_view_passes(const FwView *view, const FwTally *tally) {
     if (tally->hits < hits + 2 || tally->seen < FW_NEW_FACTOR * tally->expected)
         return false;
     FwTally since = fw_view_tally(view, tally->key, fw_view_onset(view, tally->key));
-    return since.hits >= hits + 2 && since.lasting >= 1.5 * fw_tally_needed(&since, bar);
+    return since.hits >= hits + 2 && since.lasting >= 1.25 * fw_tally_needed(&since, bar);
 }
 
 /* The start of the run that lies furthest above a line halfway to the bar, among runs with enough hits. */
@@ -241,6 +241,22 @@ bool fw_view_only_moved(const FwView *view, const FwTally *function, int from) {
     }
     /* A large neighbour wavers by a small function's whole cost, so it must have lost a good part of its own. */
     return lost >= 0.6 * fw_tally_excess(function) && lost >= 0.3 * had;
+}
+
+bool fw_view_is_other_workload(const FwView *view, int from) {
+    double unexplained = 0, work = 0;
+    for (int i = from; i < view->count; i++) {
+        const FwStep *step = view->steps[i];
+        double largest = 0;
+        for (size_t r = 0; r < step->n_readings && fw_key_kind(step->readings[r].key) == FW_COST_FUNCTION; r++) {
+            double excess = FW_MAX((double)step->readings[r].seen - step->readings[r].expected, 0);
+            unexplained += excess;
+            largest = FW_MAX(largest, excess);
+        }
+        unexplained -= largest;
+        work += step->work - largest;
+    }
+    return unexplained > work / 2;
 }
 
 void fw_step_encode(const FwStep *step, FwBuffer *out) {

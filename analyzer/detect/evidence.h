@@ -100,5 +100,8 @@ bool fw_view_passes(const FwView *view, const FwTally *tally);
  * moves self time that way with no change in the code. */
 bool fw_view_only_moved(const FwView *view, const FwTally *function, int from);
 
+/* Whether, from position @from on, most of the work is unexplained even without the function that rose most. */
+bool fw_view_is_other_workload(const FwView *view, int from);
+
 void fw_step_encode(const FwStep *step, FwBuffer *out);
 void fw_step_decode(FwStep *step, FwCursor *in);

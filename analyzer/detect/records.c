@@ -24,6 +24,7 @@ static bool encode_head(const FwDetector *detector, size_t index, FwBuffer *out)
     fw_cadence_encode(&detector->cadence, out);
     fw_learning_encode(&detector->learning, out);
     fw_buffer_add_varint(out, (uint64_t)detector->episode);
+    fw_buffer_add_varint(out, (uint64_t)detector->worked_ms);
     fw_wire_add_text(out, detector->file);
     return true;
 }
@@ -33,6 +34,7 @@ static void decode_head(FwDetector *detector, size_t index, FwCursor *in) {
     fw_cadence_decode(&detector->cadence, in);
     fw_learning_decode(&detector->learning, in);
     detector->episode = fw_wire_time(in);
+    detector->worked_ms = fw_wire_time(in);
     free(detector->file);
     detector->file = fw_wire_text(in);
 }
@@ -47,6 +49,7 @@ static bool encode_cause(const FwDetector *detector, size_t index, FwBuffer *out
     fw_buffer_add_varint(out, cause->lane);
     fw_wire_add_times(out, cause, cause_numbers, FW_COUNT(cause_numbers));
     fw_wire_add_amount(out, cause->level);
+    fw_buffer_add_varint(out, cause->wholesale);
     fw_buffer_add_varint(out, cause->n_members);
     fw_buffer_add_varint(out, cause->n_core);
     for (size_t i = 0; i < cause->n_members; i++)
@@ -62,6 +65,7 @@ static void decode_cause(FwDetector *detector, size_t index, FwCursor *in) {
     cause->lane = (FwLane)fw_wire_number(in, FW_LANES - 1);
     fw_wire_times(in, cause, cause_numbers, FW_COUNT(cause_numbers));
     cause->level = fw_wire_amount(in);
+    cause->wholesale = fw_wire_flag(in);
     cause->n_members = fw_wire_number(in, FW_CAUSE_MEMBERS);
     cause->n_core = fw_wire_number(in, cause->n_members);
     for (size_t i = 0; i < cause->n_members; i++)

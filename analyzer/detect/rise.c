@@ -66,7 +66,7 @@ bool fw_rise_counts(const FwRise *rise, const FwTally *member) {
     const FwTally *first = rise->members;
     while (fw_key_kind(first->key) != FW_COST_FUNCTION)
         first++;
-    return is_new(member) || !is_new(first);
+    return member->hits >= first->hits - 1 && (is_new(member) || !is_new(first));
 }
 
 static FwTally sum_functions(const FwRise *rise) {

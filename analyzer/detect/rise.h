@@ -26,8 +26,8 @@ bool fw_rise_may_join(const FwView *view, uint32_t key, int onset);
 bool fw_rise_find(FwRise *rise, const FwView *view, const FwWindow *window, uint32_t trigger, FwRiseExcluded *excluded,
                   const void *context);
 
-/* Whether @member is a function that the shares are measured on. Behind a new function only new ones are: known ones
- * that ride along would blur what it cost before. */
+/* Whether @member is a function that the shares are measured on. It must keep step with the largest, and behind a new
+ * function it must be new: known ones that ride along would blur what that cost before. */
 bool fw_rise_counts(const FwRise *rise, const FwTally *member);
 
 /* The extra share of all weight. */

@@ -33,6 +33,7 @@ typedef struct {
     int64_t calm;                                /* evidence of recovery so far, or steps spent settling */
     int64_t stay, returns;                       /* its longest visit in steps, and how often it came back */
     float level;                                 /* the most that it has cost, as a share */
+    bool wholesale;                              /* it is another workload, and no change within the known one */
 } FwCause;
 
 struct FwDetector {
@@ -42,9 +43,10 @@ struct FwDetector {
 
     FwCadence cadence;
     FwLearning learning;
-    char *file;      /* the latest */
-    int64_t episode; /* the number of the latest run of alerts */
-    bool changed;    /* any of the above */
+    char *file;        /* the latest */
+    int64_t episode;   /* the number of the latest run of alerts */
+    int64_t worked_ms; /* by the series' clock: the last window that was not idle */
+    bool changed;      /* any of the above */
 
     FwMemory memory;
     FwEvidence evidence[FW_LANES];

@@ -1,11 +1,9 @@
 """False alerts and delay of the detector, on recorded Spark windows that are shuffled, spliced and changed."""
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from tests.support.harness import BIN, SHARED, unpack_series  # noqa: E402
+from support.harness import BIN, SHARED, unpack_series
 
 # Windows in which nothing had been changed, from two JVMs that had warmed up.
 WARM = {"steady-a": (120, 220), "new-10pct": (0, 60), "new-4pct": (0, 60), "double": (0, 60), "ramp": (0, 50),

@@ -237,8 +237,10 @@ static void test_learning_starts_again_when_an_idle_executor_gets_work(void **st
 }
 
 static void run_day(Sim *sim) {
-    sim->forced = 1 + SIM_NIGHTLY;
-    sim_run(sim, 60);
+    for (int part = 0; part < 3; part++) {
+        sim->forced = 1 + SIM_NIGHTLY + part;
+        sim_run(sim, 20);
+    }
     sim->forced = 0;
     sim_run(sim, 23 * 60);
 }
@@ -271,6 +273,21 @@ static void test_nightly_stage_seen_while_learning_is_kept(void **state) {
     sim.extras[0] = (SimExtra){ NEW, 0.05 };
     sim_await(&sim, 7);
     assert_string_equal(sim_last(&sim)->function, NEW);
+    sim_clear(&sim);
+}
+
+static void test_another_workload_is_one_alert(void **state) {
+    (void)state;
+    Sim sim;
+    sim_init(&sim, 3);
+    sim.settings.accept_after_sec = 4 * 3600;
+    sim_run(&sim, 80);
+    for (int stage = 0; stage < 60; stage++) {
+        sim.forced = 1 + SIM_NIGHTLY + stage % 10;
+        sim_run(&sim, 8);
+    }
+    sim_expect_events(&sim, 2);
+    assert_int_equal(sim_last(&sim)->reason, FW_ALERT_ACCEPTED);
     sim_clear(&sim);
 }
 
@@ -317,6 +334,7 @@ int main(void) {
         cmocka_unit_test(test_learning_starts_again_when_an_idle_executor_gets_work),
         cmocka_unit_test(test_nightly_stage_is_news_once),
         cmocka_unit_test(test_nightly_stage_seen_while_learning_is_kept),
+        cmocka_unit_test(test_another_workload_is_one_alert),
         cmocka_unit_test(test_sensitivity_and_ignore),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -128,6 +128,13 @@ static void test_ended_job_fires_again_in_its_next_run(void **state) {
     sim_expect_events(sim, 4);
 }
 
+static void test_executor_that_only_idles_has_ended(void **state) {
+    Sim *sim = *state;
+    sim->samples = 100;
+    assert_int_equal(sim_await(sim, 40), 31);
+    expect_resolved(sim, FW_ALERT_ENDED);
+}
+
 static void test_job_that_runs_hourly_has_not_ended(void **state) {
     (void)state;
     Sim sim;
@@ -285,6 +292,7 @@ int main(void) {
         FIRING(test_accepted_by_time_then_rises_again),
         FIRING(test_accepted_by_hand),
         FIRING(test_ended_job_fires_again_in_its_next_run),
+        FIRING(test_executor_that_only_idles_has_ended),
         cmocka_unit_test(test_job_that_runs_hourly_has_not_ended),
         FIRING(test_late_files_change_nothing),
         FIRING(test_misdated_files_do_not_blind_it),

@@ -1,0 +1,133 @@
+"""flamewatch replay on the bundled sample and on constructed minutes, and the agent beside it."""
+import json
+import shutil
+
+import pytest
+
+from support.agent import Agent, name_of, workload
+from support.harness import ROOT, SHARED, flamewatch, needs_shared, run
+from support.receiver import Receiver
+
+GEOHASH = "com/acme/udf/GeoHash.encodeCell"
+THRESHOLD = "[threshold codec]\nfunction = Codec\nabove = 5%\nseverity = high\n"
+
+
+def events(*args):
+    return [json.loads(line) for line in flamewatch("replay", "--json", *args).stdout.splitlines()]
+
+
+def write_minutes(folder, minutes, hot=0):
+    folder.mkdir(exist_ok=True)
+    for minute in minutes:
+        (folder / name_of(minute)).write_text(workload(minute, hot))
+
+
+@pytest.fixture
+def story(tmp_path):
+    """A function that comes at minute 60 and goes at 80, and another visit, larger, that the job's end cuts short."""
+    folder = tmp_path / "story"
+    write_minutes(folder, [*range(60), *range(80, 120), *range(400, 405)])
+    write_minutes(folder, range(60, 80), hot=300)
+    write_minutes(folder, range(120, 130), hot=2000)
+    return folder
+
+
+def test_bundled_sample_gives_one_real_alert(tmp_path):
+    archive = ROOT / "config/sample/profiles.tar.zst"
+    assert archive.stat().st_size < 1_000_000
+    run("tar", "--use-compress-program=zstd", "-xf", archive, "-C", tmp_path)
+    (alert,) = events(tmp_path)
+    assert (alert["state"], alert["kind"], alert["function"]) == ("firing", "new_hotspot", GEOHASH)
+    assert alert["stack"][-2:] == ["com/acme/udf/GeoHash.call", GEOHASH]
+
+    # The share after is that of the very files from the onset to the alert.
+    files = sorted(tmp_path.iterdir())
+    shown = files[57:files.index(tmp_path / alert["file"]) + 1]
+    top = json.loads(flamewatch("top", "--json", *shown).stdout)
+    (weight,) = [row["self"] for row in top["functions"] if row["name"] == GEOHASH]
+    assert alert["before"] == 0
+    assert alert["after"] == pytest.approx(weight / top["total"], abs=1e-5)
+
+
+def test_life_cycle_and_fields(story):
+    fired, recovered, again, ended = events(story, "--interval", "20ms")
+    assert [event.get("reason") for event in (fired, recovered, again, ended)] == [None, "recovered", None, "ended"]
+    assert fired["id"] == recovered["id"] != again["id"] == ended["id"]
+    assert fired["function"] == "demo/Codec.slow" and fired["labels"] == {"job": "etl"}
+    assert fired["file"] == str(story / name_of(64))
+    assert ended["file"] == str(story / name_of(129))
+    assert fired["after"] == pytest.approx(300 / 3300, abs=0.002)
+    assert fired["cores"] == pytest.approx(300 * 0.02 / 60, abs=0.003)
+    assert "cores" not in events(story)[0]
+
+
+def test_order_comes_from_the_times(story, tmp_path):
+    assert events(*sorted(story.iterdir(), reverse=True), "--jobs", "1") == events(story)
+
+
+def test_agent_reaches_the_same_verdicts(story, tmp_path):
+    def verdicts(some):
+        return [{key: value for key, value in event.items() if key not in ("id", "labels", "link", "file")}
+                for event in some]
+
+    with Receiver() as hook:
+        agent = Agent(tmp_path, "--webhook", hook.url)
+        agent.once()
+        files = sorted(story.iterdir())
+        for start in range(0, len(files), 31):
+            for file in files[start:start + 31]:
+                shutil.copy(file, agent.watched)
+            agent.once()
+        sent = sorted(hook.taken(), key=lambda event: event["time"])
+    assert len(sent) == 4
+    assert verdicts(sent) == verdicts(events(story))
+
+
+def test_text_says_what_rose(story):
+    result = flamewatch("replay", story)
+    assert "FIRING  New hotspot: Codec.slow, 0.0% to 9." in result.stdout
+    assert "called by demo/Job.run" in result.stdout
+    assert "2 alerts in 135 windows" in result.stderr
+
+
+def test_explain_shows_each_window(story):
+    rows = [row for row in events(story, "--explain", "codec.SLOW") if "explain" in row]
+    assert len(rows) == 135 and rows[0]["explain"] == "demo/Codec.slow"
+    assert [rows[minute]["verdict"] for minute in (0, 50, 63, 64)] == \
+        ["learning", "as expected", "quiet: too few hits", "firing"]
+    assert [row["hits"] for row in rows[59:65]] == [0, 1, 2, 3, 4, 5]
+    assert "quiet: too few hits" in flamewatch("replay", story, "--explain", "Codec").stdout
+    assert "has 'nothing' in its name" in flamewatch("replay", story, "--explain", "nothing", status=1).stderr
+
+
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_settings_come_from_the_agents_file(story, tmp_path, encoding, newline):
+    text = "[watch spool]\npath = /nowhere\n\n[Detect]\nIgnore = ^demo/\n" + THRESHOLD
+    (tmp_path / "agent.conf").write_bytes(text.replace("\n", newline).encode(encoding))
+    fired = [event for event in events(story, "--config", tmp_path / "agent.conf") if event["state"] == "firing"]
+    assert [(event["kind"], event["severity"], event["before"]) for event in fired] == [("threshold", "high", 0.05)] * 2
+
+
+@pytest.mark.parametrize("text, message", [
+    ("[detect]\nsensitivty = high\n", "bad.conf:2"),
+    ("[detec]\nsensitivity = high\n", "bad.conf:1"),
+    ("[threshold a]\nrule = nope\nabove = 1%\n", "no rule 'nope'"),
+])
+def test_bad_settings_are_refused(story, tmp_path, text, message):
+    (tmp_path / "bad.conf").write_text(text)
+    assert message in flamewatch("replay", story, "--config", tmp_path / "bad.conf", status=2).stderr
+
+
+def test_wrong_usage_and_too_little_input(tmp_path):
+    flamewatch("replay", tmp_path, status=1)
+    write_minutes(tmp_path, range(3))
+    assert "nothing was judged" in flamewatch("replay", tmp_path).stderr
+    for flag, value in [("--arch", "sparc"), ("--sensitivity", "max"), ("--window", "1ms")]:
+        assert flag in flamewatch("replay", tmp_path, flag, value, status=2).stderr
+
+
+@needs_shared
+def test_recording_is_cut_into_windows():
+    recording = SHARED / "profiles/public/ap-200k-samples.jfr.gz"
+    whole, cut = (flamewatch("replay", recording, "--window", length).stderr for length in ("24h", "1s"))
+    assert int(cut.split(" alerts in ")[1].split()[0]) > 5 * int(whole.split(" alerts in ")[1].split()[0])
