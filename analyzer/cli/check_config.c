@@ -59,7 +59,9 @@ static int judge_kind(const char *path) {
     };
     FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
     for (char *rest = fw_file_read_text(path, 1 << 20, &text, NULL) < 0 ? NULL : text.data; rest;) {
-        const char *line = fw_trim(strsep(&rest, "\n"));
+        char *line = fw_trim(strsep(&rest, "\n"));
+        while (*line == '[' && line[1] == ' ')
+            *++line = '[';
         for (size_t i = 0; i < FW_COUNT(marks); i++)
             if (strncasecmp(line, marks[i].start, strlen(marks[i].start)) == 0)
                 return marks[i].kind;
