@@ -269,6 +269,7 @@ typedef struct {
     FwClickHouseWeight *visit;
     void *context;
     FwWeights *sum;
+    bool with_totals;
 } Aggregate;
 
 /* A word has another entry in each book. This may let through a few more, which the caller ignores. */
@@ -296,6 +297,8 @@ static void write_aggregate(const FwClickHouse *clickhouse, const Aggregate *agg
                      ids.data, groups.data, clickhouse->all, ids.data);
     if (aggregate->wanted)
         add_wanted_entries(aggregate, query);
+    else if (!aggregate->with_totals)
+        fw_buffer_add_text(query, " AND own > 0");
     fw_buffer_add_text(query, " GROUP BY book, entry, point FORMAT RowBinary");
 }
 
@@ -314,7 +317,7 @@ static size_t read_aggregate(const Aggregate *aggregate, FwCursor in) {
         else if (aggregate->wanted)
             aggregate->visit(group, book->entries[entry].word, (FwWeight){ self, total }, aggregate->context);
         else
-            fw_weights_add(aggregate->sum, book->entries[entry].word, self, total);
+            fw_weights_add(aggregate->sum, book->entries[entry].word, self, aggregate->with_totals ? total : 0);
     }
     pthread_rwlock_unlock(&aggregate->lexicon->lock);
     return in.failed ? SIZE_MAX : n_rows;
@@ -335,9 +338,10 @@ static int run_aggregate(FwClickHouse *clickhouse, const Aggregate *aggregate, c
     return 0;
 }
 
-int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, FwWeights *sum,
-                      FwError *err) {
-    return run_aggregate(clickhouse, &(Aggregate){ .lexicon = lexicon, .sum = sum }, items, err);
+int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, bool with_totals,
+                      FwWeights *sum, FwError *err) {
+    return run_aggregate(clickhouse, &(Aggregate){ .lexicon = lexicon, .sum = sum, .with_totals = with_totals }, items,
+                         err);
 }
 
 int fw_clickhouse_history(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, const FwWeights *wanted,

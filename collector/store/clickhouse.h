@@ -23,7 +23,8 @@ int fw_clickhouse_read(FwClickHouse *clickhouse, const int64_t *ids, size_t coun
                        void *context, FwError *err);
 
 /* Adds the functions of @items, whose books must be loaded, to @sum. */
-int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, FwWeights *sum, FwError *err);
+int fw_clickhouse_sum(FwClickHouse *clickhouse, FwLexicon *lexicon, const FwItems *items, bool with_totals,
+                      FwWeights *sum, FwError *err);
 
 typedef void FwClickHouseWeight(uint32_t group, uint32_t word, FwWeight weight, void *context);
 /* Gives the weight of each of the words of @wanted in each group of @items, perhaps in several parts. */

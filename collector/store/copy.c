@@ -180,7 +180,7 @@ static int move_load(Copy *copy, Load *load, FwError *err) {
     }
     if (copy->to->clickhouse) {
         load->lexicon = fw_store_lexicon(copy->from);
-        fw_items_load_books(&load->items, load->lexicon, copy->in);
+        fw_items_load_books(&load->items, load->lexicon, copy->in, SIZE_MAX);
     }
     int r = fw_blobs_read(copy->from, copy->in, requests, count, add_blob, load, err);
     if (r == 0)

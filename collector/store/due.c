@@ -234,7 +234,8 @@ static const FwRollupTask *take_task(Slice *slice) {
     const FwRollupTask *task = NULL;
     pthread_mutex_lock(&slice->mutex);
     size_t turn = slice->n_taken++;
-    bool go_on = slice->result == 0 && (turn < FW_ROLLUP_SCOPES || fw_time_monotonic_ms() < slice->deadline_ms);
+    /* A failure does not end it, or one damaged profile would hold up all the rest. */
+    bool go_on = turn < FW_ROLLUP_SCOPES || fw_time_monotonic_ms() < slice->deadline_ms;
     for (size_t i = 0; i < FW_ROLLUP_SCOPES && go_on && !task; i++) {
         Queue *queue = &slice->store->roller->queues[turn < FW_ROLLUP_SCOPES ? (turn + i) % FW_ROLLUP_SCOPES : i];
         if (queue->next < queue->count) {

@@ -55,13 +55,17 @@ FwItem *fw_items_add(FwItems *items, FwRows *row) {
     return &items->items[items->count++];
 }
 
-void fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql) {
+bool fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql, size_t max_bytes) {
     FW_AUTO(fw_interner_clear) FwInterner loaded = { 0 };
     for (size_t i = 0; i < items->count; i++) {
         size_t before = loaded.count;
-        if (fw_interner_add(&loaded, &items->items[i].book, sizeof(int64_t), 0) == before)
-            fw_lexicon_load(lexicon, sql, items->items[i].book);
+        if (fw_interner_add(&loaded, &items->items[i].book, sizeof(int64_t), 0) != before)
+            continue;
+        if (fw_lexicon_bytes(lexicon) > max_bytes)
+            return false;
+        fw_lexicon_load(lexicon, sql, items->items[i].book);
     }
+    return true;
 }
 
 typedef struct {
@@ -78,9 +82,10 @@ typedef struct {
 static int add_blob(const FwBlobRequest *request, FwSlice data, void *context, FwError *err) {
     Sum *sum = context;
     const FwItem *item = request->owner;
-    int r = request->id == item->tree ? fw_unpack_tree(sum->lexicon, data, sum->tree,
-                                                       item->level == FW_LEVEL_PROFILE ? sum->functions : NULL, err)
-                                      : fw_unpack_functions(sum->lexicon, data, !sum->self_only, sum->functions, err);
+    int r = request->id == item->tree
+                ? fw_unpack_tree(sum->lexicon, data, sum->tree, item->level == FW_LEVEL_PROFILE ? sum->functions : NULL,
+                                 !sum->self_only, err)
+                : fw_unpack_functions(sum->lexicon, data, !sum->self_only, sum->functions, err);
     if (r == 0 && sum->visit) {
         sum->visit(item, sum->functions, sum->context);
         fw_weights_reset(sum->functions);
@@ -110,6 +115,11 @@ int fw_items_sum(const FwReading *reading, const FwItems *items, FwTreeSum *tree
     if (r == 0 && tree && (fw_tree_sum_trim(tree, max_nodes, reading->lexicon->trimmed) || sum.trimmed) && trimmed)
         *trimmed = true;
     return r;
+}
+
+int fw_items_sum_self(const FwReading *reading, const FwItems *items, FwWeights *functions, FwError *err) {
+    return read_blobs(reading, items, &(Sum){ .lexicon = reading->lexicon, .functions = functions, .self_only = true },
+                      err);
 }
 
 int fw_items_each_functions(const FwReading *reading, const FwItems *items, bool with_totals, FwItemFunctions *visit,

@@ -44,8 +44,8 @@ enum { FW_ITEM_COLUMNS = 17 };
 
 /* Appends the current row. */
 FwItem *fw_items_add(FwItems *items, FwRows *row);
-/* Loads the books that they need, in @sql's snapshot. */
-void fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql);
+/* Loads the books that they need, in @sql's snapshot. Gives up, with false, once the lexicon passes @max_bytes. */
+bool fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql, size_t max_bytes);
 
 /* What reading needs: the items must come from @sql's snapshot, and their books be loaded. */
 typedef struct {
@@ -57,6 +57,9 @@ typedef struct {
 /* Adds up trees, functions or both: either may be NULL. Trims the tree to @max_nodes, and then sets *trimmed. */
 int fw_items_sum(const FwReading *reading, const FwItems *items, FwTreeSum *tree, size_t max_nodes, bool *trimmed,
                  FwWeights *functions, FwError *err);
+
+/* Adds up just the self weights of functions, which is quicker. */
+int fw_items_sum_self(const FwReading *reading, const FwItems *items, FwWeights *functions, FwError *err);
 
 /* Is given one item's functions. Their totals count only if asked for. */
 typedef void FwItemFunctions(const FwItem *item, const FwWeights *functions, void *context);

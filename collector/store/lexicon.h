@@ -61,7 +61,7 @@ typedef struct {
     int references;
 } FwLexicon;
 
-#define FW_BOOK_MAX_BYTES (24U << 20)
+#define FW_BOOK_MAX_BYTES (40U << 20)
 
 FwLexicon *fw_lexicon_new(size_t max_book_bytes);
 FwLexicon *fw_lexicon_ref(FwLexicon *lexicon);

@@ -159,7 +159,7 @@ typedef struct {
 } Open;
 
 static bool get_nodes(const FwBook *book, FwCursor shape, FwCursor weights, FwStacks *tree, uint32_t *functions) {
-    FW_AUTO(fw_freep) Open *open = fw_realloc(NULL, tree->count, sizeof(*open));
+    FW_AUTO(fw_freep) Open *open = fw_realloc(NULL, tree->count + 1, sizeof(*open));
     size_t depth = tree->count > 1;
     open[0] = (Open){ FW_ROOT, FW_ROOT, UINT32_MAX };
     tree->nodes[FW_ROOT] = (FwNode){ FW_NONE, FW_NONE, get(&weights) };
@@ -177,13 +177,15 @@ static bool get_nodes(const FwBook *book, FwCursor shape, FwCursor weights, FwSt
         if (functions)
             functions[i] = book->entries[entry].function;
         depth -= (token & IS_LAST) != 0;
-        if (token & HAS_CALLEES)
-            open[depth++] = (Open){ i, (uint32_t)entry, UINT32_MAX };
+        /* Written either way, as a branch here would be a coin toss. */
+        open[depth] = (Open){ i, (uint32_t)entry, UINT32_MAX };
+        depth += token & HAS_CALLEES;
     }
     return depth == 0 && !shape.failed && !weights.failed;
 }
 
-int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *functions, FwError *err) {
+int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *functions, bool with_totals,
+                   FwError *err) {
     FW_AUTO(fw_buffer_clear) FwBuffer shape_bytes = { 0 };
     FW_AUTO(fw_buffer_clear) FwBuffer weight_bytes = { 0 };
     FwCursor in = fw_cursor(tree.data, tree.size);
@@ -203,8 +205,11 @@ int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *
         return damaged(err);
     if (sum)
         fw_tree_sum_add(sum, &stacks);
-    if (functions)
+    if (functions && with_totals)
         fw_weights_add_tree(functions, &stacks, node_functions);
+    for (size_t i = 1; functions && !with_totals && i < count; i++)
+        if (stacks.nodes[i].self)
+            fw_weights_add(functions, node_functions[i], stacks.nodes[i].self, 0);
     return 0;
 }
 
@@ -293,7 +298,7 @@ int fw_unpack_measures(FwLexicon *lexicon, FwSlice measures, FwWeights *sum, FwE
 
 int fw_pack_tree_functions(FwLexicon *lexicon, FwSlice tree, FwBuffer *functions, FwError *err) {
     FW_AUTO(fw_weights_clear) FwWeights sum = { 0 };
-    int r = fw_unpack_tree(lexicon, tree, NULL, &sum, err);
+    int r = fw_unpack_tree(lexicon, tree, NULL, &sum, true, err);
     if (r < 0)
         return r;
     FwCursor in = fw_cursor(tree.data, tree.size);

@@ -10,6 +10,7 @@ enum {
     HEAVY_QUERIES = 2,
     HEAVY_WAIT_SEC = 20,
     MAX_ITEMS = 150000,
+    MAX_LEXICON_BYTES = 4 * FW_BOOK_MAX_BYTES,
     ROW_COST = 100,
     /* Up to this many profiles are read one by one, rather than from a roll-up that was trimmed. */
     FEW_PROFILES = 500,
@@ -185,6 +186,7 @@ static void refine(Planner *planner, bool untrim) {
         planner->too_large |= cost > planner->options.max_cost;
     }
     plan->items.count = kept;
+    plan->cost = cost;
 }
 
 /* Kinds. */
@@ -263,7 +265,8 @@ int fw_plan_make(const FwQuery *query, FwPlanOptions options, FwPlan *plan, FwEr
                             "whole hours, or raise max_query_nodes");
     if (plan->chosen.tally.total == INT64_MAX)
         return fw_error_set(err, -E2BIG, "the total weight passes 2^63: narrow the range");
-    fw_items_load_books(&plan->items, query->reading.lexicon, planner.sql);
+    if (!fw_items_load_books(&plan->items, query->reading.lexicon, planner.sql, MAX_LEXICON_BYTES))
+        return fw_error_set(err, -E2BIG, "the range holds too many different names: narrow it");
     return fw_sql_check(planner.sql, err);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     FwKind *ranking; /* the kinds that have data, with the default first */
     size_t n_kinds;
     FwKind chosen;      /* the kind of the items, unless all_kinds */
+    int64_t cost;       /* nodes and function rows to read */
     bool widened;       /* an item reaches outside the range */
     int64_t finest_sec; /* the width of the widest item that does not fit the step; else 0 */
 } FwPlan;
@@ -49,6 +50,6 @@ json_t *fw_plan_json(const FwPlan *plan);
 json_t *fw_measures_json(FwLexicon *lexicon, const FwWeights *measures, uint32_t tag);
 
 /* Adds up the plan's functions, on the ClickHouse servers if there are any. */
-int fw_plan_functions(const FwQuery *query, const FwPlan *plan, FwWeights *sum, FwError *err);
+int fw_plan_functions(const FwQuery *query, const FwPlan *plan, bool with_totals, FwWeights *sum, FwError *err);
 /* Orders the words of @functions by self weight, then total, then name. */
 void fw_functions_sort(FwLexicon *lexicon, FwWeights *functions);

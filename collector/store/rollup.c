@@ -49,7 +49,7 @@ static void find_members(FwSql *sql, const FwRollupTask *task, FwRollup *rollup)
 static int add_up(FwStore *store, FwLexicon *lexicon, const FwRollupTask *task, FwRollup *rollup, FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_READ);
     find_members(sql, task, rollup);
-    fw_items_load_books(&rollup->members, lexicon, sql);
+    fw_items_load_books(&rollup->members, lexicon, sql, SIZE_MAX);
     int r = fw_items_sum(&(FwReading){ store, lexicon, sql }, &rollup->members, &rollup->tree,
                          max_nodes(store, task->scope), &rollup->trimmed, &rollup->functions, err);
     for (size_t i = 0; i < rollup->members.count && r == 0; i++) {

@@ -199,7 +199,7 @@ FwDatabase *fw_store_database(FwStore *store) {
 
 FwLexicon *fw_store_lexicon(FwStore *store) {
     pthread_mutex_lock(&store->mutex);
-    if (fw_lexicon_bytes(store->lexicon) > 3 * store->max_book_bytes) {
+    if (fw_lexicon_bytes(store->lexicon) > 2 * store->max_book_bytes) {
         fw_lexicon_unref(store->lexicon);
         store->lexicon = fw_lexicon_new(store->max_book_bytes);
     }

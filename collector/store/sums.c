@@ -126,11 +126,12 @@ int fw_store_totals(FwStore *store, const FwSelection *selection, const char *gr
 
 /* Functions. */
 
-int fw_plan_functions(const FwQuery *query, const FwPlan *plan, FwWeights *sum, FwError *err) {
+int fw_plan_functions(const FwQuery *query, const FwPlan *plan, bool with_totals, FwWeights *sum, FwError *err) {
     const FwReading *reading = &query->reading;
     if (reading->store->clickhouse)
-        return fw_clickhouse_sum(reading->store->clickhouse, reading->lexicon, &plan->items, sum, err);
-    return fw_items_sum(reading, &plan->items, NULL, 0, NULL, sum, err);
+        return fw_clickhouse_sum(reading->store->clickhouse, reading->lexicon, &plan->items, with_totals, sum, err);
+    return with_totals ? fw_items_sum(reading, &plan->items, NULL, 0, NULL, sum, err)
+                       : fw_items_sum_self(reading, &plan->items, sum, err);
 }
 
 static json_t *functions_json(FwLexicon *lexicon, const FwPlan *plan, FwWeights *sum, size_t limit) {
@@ -159,7 +160,7 @@ int fw_store_functions(FwStore *store, const FwSelection *selection, size_t limi
     if (r == 0)
         r = fw_plan_make(&query, (FwPlanOptions){ .use = FW_READ_FUNCTIONS }, &plan, err);
     if (r == 0)
-        r = fw_plan_functions(&query, &plan, &sum, err);
+        r = fw_plan_functions(&query, &plan, true, &sum, err);
     if (r == 0)
         *out = functions_json(query.reading.lexicon, &plan, &sum, limit);
     return r;

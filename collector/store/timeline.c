@@ -8,7 +8,7 @@
 enum {
     MAX_POINTS = 2000,
     USUAL_POINTS = 240,
-    USUAL_COST = 15000000, /* about a quarter of a second */
+    USUAL_COST = 25000000, /* what finer points may add: about half a second */
     MAX_FUNCTIONS = 100,
     /* With more profiles than this, steps under a minute would only show which hosts write at which second. */
     FEW_PROFILES = 2000,
@@ -70,15 +70,16 @@ static bool is_too_fine(int64_t step, uint32_t n_points, uint32_t n_gaps) {
 }
 
 /* Takes the step asked for, if the data is still that fine. Unasked, it takes the finest that is cheap to read. */
-static int choose_step(const FwQuery *query, const FwStoreTally *all, int64_t asked, FwPlanUse use, Timeline *timeline,
+static int choose_step(const FwQuery *query, const FwPlan *whole, int64_t asked, FwPlanUse use, Timeline *timeline,
                        FwError *err) {
+    const FwStoreTally *all = &whole->chosen.tally;
     int64_t span = all->last - all->first + 1;
     int64_t step = asked ? asked : round_step(FW_MAX(span / USUAL_POINTS + 1, all->profiles > FEW_PROFILES ? 60 : 1));
     if (span / step >= MAX_POINTS)
         step = round_step(span / (MAX_POINTS - 1) + 1);
     for (;;) {
         bool frugal = !asked && step < FW_MIN(span, fw_level_sec[FW_LEVEL_DAY]);
-        FwPlanOptions options = { .use = use, .step_sec = step, .max_cost = frugal ? USUAL_COST : 0 };
+        FwPlanOptions options = { .use = use, .step_sec = step, .max_cost = frugal ? whole->cost + USUAL_COST : 0 };
         int r = fw_plan_make(query, options, &timeline->plan, err);
         if (r < 0 && !(r == -E2BIG && frugal))
             return r;
@@ -95,7 +96,7 @@ static int choose_step(const FwQuery *query, const FwStoreTally *all, int64_t as
 
 static int follow_top(const FwQuery *query, const FwPlan *plan, size_t count, Timeline *timeline, FwError *err) {
     FW_AUTO(fw_weights_clear) FwWeights sum = { 0 };
-    int r = fw_plan_functions(query, plan, &sum, err);
+    int r = fw_plan_functions(query, plan, false, &sum, err);
     fw_functions_sort(query->reading.lexicon, &sum);
     for (size_t i = 0; i < sum.count && timeline->names.count < count && sum.by_word[sum.words[i]].self; i++) {
         FwInterned name = fw_lexicon_word(query->reading.lexicon, sum.words[i]);
@@ -196,10 +197,10 @@ static int build(const FwQuery *query, const FwTimelineQuery *asked, FwPlanUse u
     if (r == 0 && !asked->n_functions && asked->n_top)
         r = follow_top(query, &whole, asked->n_top, timeline, err);
     if (r == 0)
-        r = choose_step(query, &whole.chosen.tally, asked->step_sec, use, timeline, err);
+        r = choose_step(query, &whole, asked->step_sec, use, timeline, err);
     /* With a single point, nothing shows how often profiles come. */
     if (r == 0 && !asked->step_sec && timeline->n_points <= 2 && timeline->step < 60)
-        r = choose_step(query, &whole.chosen.tally, 60, use, timeline, err);
+        r = choose_step(query, &whole, 60, use, timeline, err);
     return r < 0 ? r : read_history(&query->reading, timeline, err);
 }
 

@@ -27,8 +27,8 @@ def show(what, figure, met=True):
         misses.append(what)
 
 
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+def cpu_seconds(stat):
+    fields = Path(stat).read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -41,21 +41,28 @@ def sqlite_rows(database, statement):
         return connection.execute(statement).fetchall()
 
 
-def measure_ingest(collector, windows, rows):
-    """The windows are from an hour that is over, so that every level is rolled up within the run."""
-    load = run_load(windows, collector, seconds=15, start=int(time.time()) // HOUR * HOUR - 2 * HOUR)
+def measure_ingest(collector, windows):
+    load = run_load(windows, collector, seconds=15, start=int(time.time()) - 60)
     count, rate = load["acknowledged"], load["acknowledged"] / load["seconds"]
-    unrolled = "SELECT COUNT(*) FROM profiles WHERE fleet_parent = 0 OR job_parent = 0 OR host_parent = 0"
-    wait_for("the roll-ups", lambda: time.sleep(1) or int(rows(unrolled)[0][0]) == 0, 600)
-    cpu_ms = 1000 * cpu_seconds(collector.process) / count
-    print(f"Ingest: {count} profiles from {load['trees']} real trees of {load['tree_bytes'] / 1000:.1f} kB as pushed")
-    show("acknowledged, flat out", f"{rate:.0f} a second, {rate / DESIGN_RATE:.1f} x the design load",
-         rate >= 3 * DESIGN_RATE)
-    show("collector's CPU, with all roll-ups",
-         f"{cpu_ms:.2f} ms a profile, so one core carries {1000 / cpu_ms / DESIGN_RATE:.1f} x")
+    print(f"500 hosts flat out for 15 s, with {load['trees']} real trees of {load['tree_bytes'] / 1000:.0f} kB as pushed")
+    show("acknowledged", f"{rate:.0f} a second, {rate / DESIGN_RATE:.1f} x the design load", rate >= 3 * DESIGN_RATE)
     whole = stored(collector) == (count, load["total"])
     show("every acknowledged profile stored", "yes" if whole else "no", whole)
     show("peak memory", f"{peak_mib(collector.process)} MiB", peak_mib(collector.process) < 256)
+
+
+def measure_cost(collector, windows, count_rows):
+    """A burst leaves the hourly roll-ups for later, so the lasting rate comes from the cost of a finished hour."""
+    count = run_load(windows, collector, hosts=10, count=4800, start=int(time.time()) // HOUR * HOUR - 2 * HOUR)["acknowledged"]
+    unrolled = "SELECT COUNT(*) FROM profiles WHERE fleet_parent = 0 OR job_parent = 0 OR host_parent = 0"
+    wait_for("the roll-ups", lambda: time.sleep(1) or count_rows(unrolled) == 0, 600)
+    folder = Path(f"/proc/{collector.process.pid}")
+    whole, upkeep = cpu_seconds(folder / "stat"), max(map(cpu_seconds, folder.glob("task/*/stat")))
+    lasting = count / max(upkeep, whole / 2)
+    print("A whole hour of 10 hosts, with all its roll-ups")
+    show("collector's CPU", f"{1000 * whole / count:.1f} ms a profile, of which {1000 * upkeep / count:.1f} in roll-ups")
+    show("so two cores can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
+         lasting >= 3 * DESIGN_RATE)
     return count
 
 
@@ -98,7 +105,9 @@ def measure_queries(collector, windows, history_end, live_start):
 
 def bench_sqlite(folder, windows):
     with Collector(folder / "ingest") as collector:
-        count = measure_ingest(collector, windows, lambda statement: sqlite_rows(collector.database, statement))
+        measure_ingest(collector, windows)
+    with Collector(folder / "cost") as collector:
+        count = measure_cost(collector, windows, lambda statement: sqlite_rows(collector.database, statement)[0][0])
         show_sqlite_bytes(collector.database, count)
 
     collector, results = Collector(folder / "history"), []
@@ -115,11 +124,13 @@ def bench_sqlite(folder, windows):
 def bench_servers(folder, windows, engine):
     with contextlib.ExitStack() as servers:
         postgres = servers.enter_context(contextlib.closing(Postgres()))
-        database, settings = postgres.new_database(), ""
+        settings = ""
         if engine == "clickhouse":
             settings = servers.enter_context(contextlib.closing(ClickHouse())).settings
-        with Collector(folder, database=database, settings=settings) as collector:
-            measure_ingest(collector, windows, lambda statement: [[postgres.query(database, statement)]])
+        with Collector(folder, database=postgres.new_database(), settings=settings) as collector:
+            measure_ingest(collector, windows)
+        with Collector(folder, database=postgres.new_database(), settings=settings) as collector:
+            measure_cost(collector, windows, lambda statement: int(postgres.query(collector.database, statement)))
 
 
 def main(engine="sqlite"):

@@ -212,5 +212,6 @@ def test_retention_frees_a_disk_that_the_store_itself_filled(tmp_path, small_dis
         collector.stop()
         collector.config.write_text("[storage]\nmax_bytes = 4M\n")
         collector.start()
-        wait_for("room", lambda: push() == 200)
-        assert 0 < collector.get("reports")["count"] < taken
+        wait_for("retention", lambda: collector.get("reports")["count"] <= 20)
+        for _ in range(10):
+            wait_for("room", lambda: push() == 200)

@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "model/merge.h"
 #include "model/stored.h"
+#include "runtime/http.h"
 
 #include <ftw.h>
 #include <pthread.h>
@@ -184,6 +185,26 @@ int64_t rig_number(Rig *rig, const char *query) {
     int64_t number = fw_sql_number(sql, query);
     MUST(fw_sql_check(sql, &err));
     return number;
+}
+
+static int64_t count_blobs(Rig *rig) {
+    if (!rig->settings.clickhouse)
+        return rig_number(rig, "SELECT COUNT(*) FROM blobs");
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(fw_store_database(rig->store), FW_SQL_READ);
+    FwRows *rows = fw_sql_query(sql, "SELECT 'SELECT count() FROM flamewatch.' || value || '_all' FROM store_facts");
+    assert_true(fw_rows_next(rows));
+    const char *query = fw_rows_text(rows, 0);
+    FW_AUTO(fw_freep) char *url = fw_memdup(rig->settings.clickhouse, strcspn(rig->settings.clickhouse, " "));
+    FW_AUTO(fw_http_reply_clear) FwHttpReply reply = { 0 };
+    MUST(fw_http_call(NULL, &(FwHttpRequest){ .url = url, .body = query, .body_size = strlen(query) }, &reply, &err));
+    assert_int_equal(reply.status, 200);
+    return strtoll(reply.body, NULL, 10);
+}
+
+void rig_expect_blobs(Rig *rig, int64_t count) {
+    for (int tries = 0; tries < 600 && rig->settings.clickhouse && count_blobs(rig) != count; tries++)
+        usleep(100000);
+    assert_int_equal(count_blobs(rig), count);
 }
 
 FwStoreStats rig_stats(Rig *rig) {

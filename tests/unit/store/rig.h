@@ -60,6 +60,8 @@ void rig_forget(Rig *rig);
 void rig_wait(Rig *rig, int64_t seconds);
 int64_t rig_number(Rig *rig, const char *query);
 FwStoreStats rig_stats(Rig *rig);
+/* Waits until just @count blobs are left: ClickHouse deletes in the background. */
+void rig_expect_blobs(Rig *rig, int64_t count);
 
 bool rig_matches(const Pushed *profile, const FwSelection *selection);
 /* The sum of the matching profiles, by the model's own merge. */

@@ -44,7 +44,8 @@ static void test_each_level_expires_by_its_own_age_since_arrival(void **state) {
 
     rig_wait(rig, 401 * DAY);
     rig_wait(rig, HOUR);
-    static const char *const tables[] = { "profiles", "rollups", "blobs", "series", "series_labels", "receipts" };
+    rig_expect_blobs(rig, 0);
+    static const char *const tables[] = { "profiles", "rollups", "series", "series_labels", "receipts" };
     for (size_t i = 0; i < FW_COUNT(tables); i++) {
         FW_AUTO(fw_freep) char *count = fw_format("SELECT COUNT(*) FROM %s", tables[i]);
         if (rig_number(rig, count))
@@ -91,6 +92,7 @@ static void test_evidence_outlives_everything_until_unpinned(void **state) {
         rig_check_all(rig, &evidence);
         pin(rig, "alert", &evidence);
     }
+    rig_expect_blobs(rig, 4);
     pin(rig, "alert", NULL);
     rig_wait(rig, 60);
     assert_int_equal(rig_stats(rig).profiles + rig_stats(rig).reports, 0);
@@ -115,10 +117,9 @@ static void test_the_byte_limit_takes_the_oldest_profiles_first(void **state) {
     rig_reopen(rig);
     for (int round = 0; round < 8; round++) {
         size_t first = rig->n_pushed;
-        FwProfile *tree = rig_make(rig, T0 + round, "host=a", 1)->tree;
         /* Large weights do not compress, and the roll-ups share them. */
         for (int i = 0; i < 32; i++) {
-            tree = i ? rig_make(rig, T0 + round, "host=a", 1)->tree : tree;
+            FwProfile *tree = rig_make(rig, T0 + round, "host=a", 1)->tree;
             uint32_t node = FW_ROOT, frame = fw_profile_add_frame(tree, "f", 1, FW_FRAME_NATIVE);
             for (int depth = 0; depth < 1500; depth++)
                 fw_profile_add_weight(tree, node = fw_profile_add_child(tree, node, frame),
