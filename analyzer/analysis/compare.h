@@ -36,6 +36,7 @@ typedef struct {
     FwSide sides[FW_SIDES];
     bool comparable;        /* false if the units differ: only shares then mean anything, and costs hold them */
     bool timed;             /* costs are seconds */
+    bool rescaled;          /* the new side's costs are for the base's amount of work */
     double scale[FW_SIDES]; /* from weight to cost */
     int arm_side;           /* the ARM side when the other is x86, else -1 */
 

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-#define MOVE_SLACK 0.25   /* the part of a moved cost that may go unexplained */
-#define MIN_RULE_PART 0.1 /* of a function's self weight, for a rule to be named beside it */
+#define MOVE_SLACK 0.25 /* the part of a moved cost that may go unexplained */
+#define MIN_RULE_PART 0.5
+#define MIN_ARM_RULE_PART 0.1
 
 enum { MAX_INLINED_DEPTH = 6 };
 
@@ -19,7 +20,7 @@ typedef struct {
     uint8_t area;
     double area_lead;
     const FwRule *rule;
-    uint64_t rule_leaf, rule_weight; /* of the leaf that gave the rule, and of all that have an ARM rule */
+    uint64_t rule_leaf, rule_weight; /* of the leaf that gave the rule, and of all its leaves with that rule */
     FwChange change;
 } Function;
 
@@ -86,12 +87,23 @@ static void add_causes(Table *table, int side, const uint32_t *taken_by) {
         Function *function = function_at(table, side, taken_by[node]);
         vote_for_area(function, analysis->node_area[node], (double)weight * table->comparison->scale[side]);
         const FwRule *rule = side == table->comparison->arm_side ? arm_rule(analysis, node) : NULL;
-        function->rule_weight += rule ? weight : 0;
         if (rule && weight > function->rule_leaf) {
             function->rule = rule;
             function->rule_leaf = weight;
         }
     }
+    for (uint32_t node = 1; side == table->comparison->arm_side && node < analysis->profile->n_nodes; node++) {
+        uint64_t weight = analysis->profile->nodes[node].self;
+        Function *function = weight ? function_at(table, side, taken_by[node]) : NULL;
+        if (function && function->rule && arm_rule(analysis, node) == function->rule)
+            function->rule_weight += weight;
+    }
+}
+
+/* A helper that only ARM has is worth naming even as a small part of its caller. Any other rule must cover most. */
+static bool is_explained(const Function *function, int arm_side) {
+    double part = function->rule->kind == FW_RULE_ARM ? MIN_ARM_RULE_PART : MIN_RULE_PART;
+    return (double)function->rule_weight >= part * (double)function->self[arm_side];
 }
 
 /* When a callee is inlined, or no longer is, the caller's self cost changes by what the callee's does, the other way,
@@ -125,8 +137,7 @@ static void make_changes(Table *table) {
         const char *name = fw_arena_copy(&comparison->arena, table->names.items[i].text, table->names.items[i].size);
         function->change = fw_change_make(comparison, name, function->self[FW_BASE], function->self[FW_NEW_SIDE]);
         function->change.area = comparison->sides[FW_BASE].analysis->catalogue->areas[function->area].name;
-        if (function->rule &&
-            (double)function->rule_weight >= MIN_RULE_PART * (double)function->self[comparison->arm_side])
+        if (function->rule && is_explained(function, comparison->arm_side))
             function->change.rule = function->rule;
     }
     for (Function *function = table->functions; function < table->functions + table->names.count; function++)

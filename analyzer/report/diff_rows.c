@@ -110,9 +110,11 @@ void fw_diff_verdict(const FwComparison *comparison, FwBuffer *out) {
     if (!comparison->comparable)
         fw_buffer_add_text(out, "The totals cannot be compared, so changes are in points of share.");
     else if (total->change == 0)
-        fw_buffer_printf(out, "Both sides cost %s %s.", row.cost[FW_BASE].text, fw_diff_unit(comparison));
+        fw_buffer_printf(out, "%s sides cost %s %s.", comparison->rescaled ? "Scaled to the same work, both" : "Both",
+                         row.cost[FW_BASE].text, fw_diff_unit(comparison));
     else
-        fw_buffer_printf(out, "The new side costs %s %s than the base: %s against %s %s%s.", row.percent.text + 1,
+        fw_buffer_printf(out, "%s new side costs %s %s than the base: %s against %s %s%s.",
+                         comparison->rescaled ? "Scaled to the same work, the" : "The", row.percent.text + 1,
                          total->change > 0 ? "more" : "less", row.cost[FW_NEW_SIDE].text, row.cost[FW_BASE].text,
                          fw_diff_unit(comparison), total->noise ? ", which is within sampling noise" : "");
     if (!total->noise && is_even(comparison)) {

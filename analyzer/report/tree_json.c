@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MIN_NODES = 100, MIN_NODE_BYTES = 10, SLACK_PARTS = 12 };
+enum { MIN_NODES = 100, MIN_NODE_BYTES = 14, SLACK_PARTS = 12 };
 
 /* The tree with one node for each path of functions. */
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
     uint32_t *position; /* by node: its place in the output, or FW_NONE if it is trimmed */
     uint32_t *listed;   /* by hotspot: 1 + its place in the output, or 0 */
     uint64_t trimmed;
+    size_t max_end; /* of the output: an attempt that passes it is given up */
 } Drawing;
 
 static void drawing_clear(Drawing *drawing) {
@@ -100,7 +101,7 @@ static void add_string(FwBuffer *out, const char *text) {
 
 static void add_functions(FwBuffer *out, const Drawing *drawing) {
     const FwAnalysis *analysis = drawing->analysis;
-    for (uint32_t i = 0; i < analysis->hotspots.count; i++) {
+    for (uint32_t i = 0; i < analysis->hotspots.count && out->size <= drawing->max_end; i++) {
         const FwHotspot *hotspot = &analysis->hotspots.items[i];
         uint8_t area = analysis->functions[i].area;
         if (!drawing->listed[i])
@@ -174,6 +175,8 @@ static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, c
     }
     fw_buffer_add_text(out, "],\"functions\":[");
     add_functions(out, drawing);
+    if (out->size > drawing->max_end)
+        return;
     fw_buffer_add_text(out, "],\"nodes\":{");
     add_nodes(out, drawing, kept);
     fw_buffer_add_text(out, "}}");
@@ -183,6 +186,7 @@ static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, c
 static uint32_t write_trimmed(FwBuffer *out, size_t start, Drawing *drawing, uint32_t max_nodes,
                               const FwTreeJsonOptions *options) {
     uint32_t kept = trim(drawing, max_nodes, options->extra_functions);
+    drawing->max_end = options->max_bytes && kept > MIN_NODES ? start + options->max_bytes : SIZE_MAX;
     fw_buffer_truncate(out, start);
     add_document(out, drawing, kept, options);
     return kept;

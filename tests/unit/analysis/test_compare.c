@@ -118,6 +118,12 @@ static void test_arm_may_be_the_base(void **state) {
     assert_string_equal(pair.comparison->worse_on_arm.items[0].name, "memcpy");
 }
 
+static void test_a_rule_on_a_small_part_does_not_label_a_function(void **state) {
+    PAIR("f;__memmove_evex_unaligned_erms 1000",
+         "f;__memcpy_sve 2000\n" V "functions::sparksql::GetJsonObjectFunction::call;__memcpy_sve 900");
+    assert_null(row(&pair.comparison->worse_on_arm, "memcpy").rule);
+}
+
 static void test_time_that_only_moved(void **state) {
     PAIR("main;f 1000\nmain;f;g 2000\nmain;h 1000\nmain;h;k 1000", "main;f 3000\nmain;h 3000\nmain;h;k 500");
     assert_string_equal(row(&pair.comparison->functions, "f").moved_with, "g");
@@ -143,6 +149,7 @@ int main(void) {
         cmocka_unit_test(test_units_that_cannot_be_compared),
         cmocka_unit_test(test_names_for_the_same_work_fold),
         cmocka_unit_test(test_arm_may_be_the_base),
+        cmocka_unit_test(test_a_rule_on_a_small_part_does_not_label_a_function),
         cmocka_unit_test(test_time_that_only_moved),
         cmocka_unit_test(test_noise_and_stack_quality),
     };
