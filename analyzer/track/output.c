@@ -273,15 +273,18 @@ static int write_report(FwTrackOutput *output, Event *event, const char *note, F
     return publish(output, FW_SAID_REPORT, name, &html, err);
 }
 
-int fw_track_output_finish(FwTrackOutput *output, const char *note, FwError *err) {
+void fw_track_output_tell_gaps(const FwTrackOutput *output) {
     static const char *const causes[] = { "the process was idle", "it allocated too little",
                                           "no thread waited long for a lock" };
-    int r = 0;
-    for (size_t i = 0; i < FW_TRACK_EVENTS && r >= 0; i++) {
+    for (size_t i = 0; i < FW_TRACK_EVENTS; i++)
         if ((output->plan->order.events & 1U << i) && !output->events[i].seen)
             fw_track_say(FW_SAID_NOTE, "there were no %s samples: %s", fw_track_event_names[i], causes[i]);
+}
+
+int fw_track_output_finish(FwTrackOutput *output, const char *note, FwError *err) {
+    int r = 0;
+    for (size_t i = 0; i < FW_TRACK_EVENTS && r >= 0; i++)
         if (output->events[i].all)
             r = write_report(output, &output->events[i], note, err);
-    }
     return r;
 }

@@ -24,5 +24,7 @@ int fw_track_output_add(FwTrackOutput *output, const FwProfile *profile, FwError
 /* Writes that window: a file for each event that has weight. */
 int fw_track_output_flush(FwTrackOutput *output, FwError *err);
 
-/* Says which events had no samples, and writes the reports if the plan wants them, each with @note on top. */
+/* Says which events had no samples. */
+void fw_track_output_tell_gaps(const FwTrackOutput *output);
+/* Writes the reports if the plan wants them, each with @note on top. */
 int fw_track_output_finish(FwTrackOutput *output, const char *note, FwError *err);

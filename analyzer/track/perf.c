@@ -16,24 +16,45 @@
 
 enum { INTERVAL_NS = 10 * 1000 * 1000, END_TIMEOUT_MS = 60 * 1000, SHORTEST_WINDOW_MS = 500 };
 
+/* -N and -B keep perf from copying the process's binaries into a cache. */
+static int start_perf(FwRecorder *recorder, const char *data, int64_t seconds, FwError *err) {
+    FW_AUTO(fw_freep) char *length = fw_format("%jd", (intmax_t)seconds);
+    const char *stacks = recorder->user_only ? "--user-callchains" : "-g";
+    const char *argv[] = {
+        recorder->program, "record", "-e",    "cpu-clock", "-F", FREQUENCY, "-g", stacks, "-N", "-B", "-o", data, "-p",
+        recorder->pid,     "--",     "sleep", length,      NULL
+    };
+    return fw_tool_start(&recorder->tool, argv, -1, err);
+}
+
+/* A trial, so that a lack of rights shows before anyone is told that tracking runs. */
+static int try_perf(FwRecorder *recorder, FwError *err) {
+    FW_AUTO(fw_freep) char *data = fw_format("%s/trial.data", recorder->scratch);
+    FW_AUTO(fw_buffer_clear) FwBuffer messages = { 0 };
+    int r = start_perf(recorder, data, 0, err);
+    if (r < 0 || fw_tool_wait(&recorder->tool, END_TIMEOUT_MS, &messages) == 0)
+        return r;
+    const char *text = fw_buffer_text(&messages);
+    if (recorder->user_only || strstr(text, "paranoid") || strstr(text, "ermission"))
+        return fw_error_set(err, -EACCES,
+                            "perf is not allowed to profile process %s; run `sysctl kernel.perf_event_paranoid=1`, or "
+                            "run flamewatch track as root",
+                            recorder->pid);
+    return fw_error_set(err, -EIO, "perf record failed: %.400s", text);
+}
+
 static int prepare(FwRecorder *recorder, FwError *err) {
     recorder->program = fw_tool_find("perf", NULL, NULL);
     if (!recorder->program)
         return fw_error_set(err, -ENOENT,
                             "perf is not installed; install linux-perf (Debian), linux-tools-$(uname -r) (Ubuntu) or "
                             "perf (dnf)");
-    /* A trial, so that a lack of rights shows before anyone is told that tracking runs. */
-    FW_AUTO(fw_freep) char *data = fw_format("%s/trial.data", recorder->scratch);
-    const char *argv[] = { recorder->program, "record", "-e",   "cpu-clock", "-N", "-B", "-o", data, "-p",
-                           recorder->pid,     "--",     "true", NULL };
-    FW_AUTO(fw_buffer_clear) FwBuffer messages = { 0 };
-    int r = fw_recorder_run(recorder, argv, &messages, err);
-    const char *text = fw_buffer_text(&messages);
-    if (r < 0 && (strstr(text, "paranoid") || strstr(text, "ermission")))
-        return fw_error_set(err, -EACCES,
-                            "perf is not allowed to profile process %s; run `sysctl kernel.perf_event_paranoid=1`, or "
-                            "run flamewatch track as root",
-                            recorder->pid);
+    int r = try_perf(recorder, err);
+    /* perf falls back to sampling user code by itself, but still asks for the kernel's stack, which newer kernels
+     * refuse. */
+    recorder->user_only = r == -EACCES;
+    if (recorder->user_only && (r = try_perf(recorder, err)) >= 0)
+        fw_track_say(FW_SAID_NOTE, "time in the kernel is not visible; that needs kernel.perf_event_paranoid=1");
     return r;
 }
 
@@ -44,15 +65,8 @@ static char *data_path(const FwRecorder *recorder, unsigned window) {
 
 static int start(FwRecorder *recorder, FwError *err) {
     FW_AUTO(fw_freep) char *data = data_path(recorder, ++recorder->n_windows);
-    FW_AUTO(fw_freep)
-    char *seconds = fw_format("%jd", (intmax_t)fw_recorder_seconds_left(recorder, recorder->plan->window_sec));
-    /* -N and -B keep perf from copying the process's binaries into a cache. */
-    const char *argv[] = {
-        recorder->program, "record", "-e",    "cpu-clock", "-F", FREQUENCY, "-g", "-N", "-B", "-o", data, "-p",
-        recorder->pid,     "--",     "sleep", seconds,     NULL
-    };
     recorder->window_start_ms = fw_time_now_ms();
-    return fw_tool_start(&recorder->tool, argv, -1, err);
+    return start_perf(recorder, data, fw_recorder_seconds_left(recorder, recorder->plan->window_sec), err);
 }
 
 static int convert(FwRecorder *recorder, const char *data, int64_t start_ms, int64_t end_ms, FwError *err) {

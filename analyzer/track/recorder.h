@@ -43,6 +43,7 @@ struct FwRecorder {
 
     /* perf */
     FwTool tool;
+    bool user_only;
     unsigned n_windows;
     int64_t window_start_ms;
 };

@@ -97,6 +97,8 @@ static int record(FwRecorder *recorder, const char **reason, FwError *err) {
     r = watch(recorder, reason, err);
     int finished = kind->finish(recorder, r < 0 ? NULL : err);
     r = r < 0 ? r : finished;
+    if (r >= 0)
+        fw_track_output_tell_gaps(recorder->output);
     finished = fw_track_output_finish(recorder->output, kind->blind_spot, r < 0 ? NULL : err);
     return r < 0 ? r : finished;
 }
