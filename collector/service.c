@@ -60,9 +60,10 @@ static int reload(Service *service, FwError *err) {
     int r = fw_config_load(service->args, &config, err);
     if (r < 0)
         return r;
-    /* The socket stays as it is, whatever the new settings say of it. */
-    if (config->settings.n_tokens == 0 && !service->listener.loopback)
-        return fw_error_set(err, -EINVAL, "the collector listens beyond loopback, so it needs a token");
+    /* A file that was emptied by mistake must not open the collector, to which a proxy may lead even on loopback. */
+    FW_AUTO(fw_config_unrefp) FwConfig *old = fw_collector_config(service->collector);
+    if (config->settings.n_tokens == 0 && old->settings.n_tokens > 0)
+        return fw_error_set(err, -EINVAL, "the new settings have no token; dropping the last one needs a restart");
     if (!config->tls != !service->first->tls)
         return fw_error_set(err, -EINVAL, "turning TLS on or off needs a restart");
 

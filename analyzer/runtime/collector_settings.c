@@ -200,7 +200,7 @@ static int apply_flags(FwCollectorSettings *settings, const FwArgs *args, FwErro
     if (fw_args_has(args, "database"))
         free(FW_TAKE(settings->storage.database_secret));
     int r = apply_webhook_flags(settings, args, err);
-    if (r == 0 && fw_args_has(args, "token-file"))
+    if (r >= 0 && fw_args_has(args, "token-file"))
         r = fw_settings_set(schema, settings, "token", "command-line", "role", "admin", err);
     return r;
 }
@@ -244,7 +244,7 @@ static int check_access(const FwCollectorSettings *settings, FwError *err) {
 
 static int finish(FwCollectorSettings *settings, FwError *err) {
     int r = fw_settings_finish(schema, settings, err);
-    if (r == 0)
+    if (r >= 0)
         r = settle_storage(&settings->storage, err);
     return r < 0 ? r : check_access(settings, err);
 }
@@ -254,7 +254,7 @@ int fw_collector_settings_load(const char *path, const FwArgs *args, FwCollector
     fw_settings_defaults(schema, out);
     out->storage.max_bytes = -1;
     int r = path ? fw_settings_load(schema, out, path, err) : 0;
-    if (r == 0 && args)
+    if (r >= 0 && args)
         r = apply_flags(out, args, err);
     if (r < 0)
         return r;

@@ -29,9 +29,9 @@ int fw_get_alerts(FwRequest *request, FwError *err) {
     FwStorePage page;
     int state = -1;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_page(request, &page, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "state", fw_alert_state_names, &state, err);
     if (r < 0)
         return r;

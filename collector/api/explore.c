@@ -42,9 +42,9 @@ int fw_get_timeline(FwRequest *request, FwError *err) {
     const char *names[MAX_FOLLOWED_FUNCTIONS];
     json_t *timeline = NULL;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = read_timeline_query(request, &query, names, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_store_timeline(request->collector->store, &selected.selection, &query, &timeline, err);
     if (r < 0)
         return r;
@@ -69,7 +69,7 @@ static int reply_tree(FwRequest *request, const FwSelection *selection, FwError 
     FW_AUTO(fw_study_clear) FwStudy study = { 0 };
     int64_t max_nodes = DEFAULT_TREE_NODES;
     int r = fw_request_int(request, "max_nodes", 100, 1000000, &max_nodes, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_study_init(&study, request, selection, err);
     if (r < 0)
         return r;
@@ -98,7 +98,7 @@ static int reply_report(FwRequest *request, const FwSelection *selection, FwErro
     FW_AUTO(fw_study_clear) FwStudy study = { 0 };
     json_auto_t *timeline = NULL;
     int r = fw_study_init(&study, request, selection, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_store_timeline(request->collector->store, selection, &(FwTimelineQuery){ .n_top = TOP_FUNCTIONS },
                               &timeline, err);
     if (r < 0)
@@ -130,7 +130,7 @@ int fw_get_merged(FwRequest *request, FwError *err) {
     FwSelected selected;
     int format = JSON;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "format", formats, &format, err);
     if (r < 0)
         return r;
@@ -210,7 +210,7 @@ static int side_init(Side *side, const FwRequest *request, const char *prefix, c
     selection->event = selection->event ?: event;
     side->name = fw_selection_describe(selection);
     r = fw_study_init(&side->study, request, selection, err);
-    if (r == 0 && side->study.merged.tree->total == 0)
+    if (r >= 0 && side->study.merged.tree->total == 0)
         return fw_error_set(err, -ENOENT, "the %s side has no samples: %s", *prefix ? "base" : "new", side->name);
     return r;
 }
@@ -252,11 +252,11 @@ int fw_get_diff(FwRequest *request, FwError *err) {
     FW_AUTO(fw_comparison_freep) FwComparison *comparison = NULL;
     int format = JSON, work = PROFILES;
     int r = fw_request_choice(request, "format", formats, &format, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "work", works, &work, err);
-    if (r == 0)
+    if (r >= 0)
         r = side_init(&new_side, request, "", NULL, err);
-    if (r == 0)
+    if (r >= 0)
         r = side_init(&base, request, "base_", new_side.study.merged.tree->meta.event, err);
     if (r < 0)
         return r;

@@ -40,7 +40,7 @@ int fw_get_incidents(FwRequest *request, FwError *err) {
     FwStorePage page;
     int state = -1;
     int r = fw_request_page(request, &page, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "state", states, &state, err);
     if (r < 0)
         return r;
@@ -145,7 +145,7 @@ int fw_get_incident(FwRequest *request, FwError *err) {
     FW_AUTO(fw_incident_freep) FwIncident *incident = NULL;
     json_auto_t *json = NULL;
     int r = read_details(request, &incident, &json, err);
-    if (r == 0)
+    if (r >= 0)
         r = add_reports(request->collector->store, incident, json, err);
     if (r < 0)
         return r;

@@ -13,9 +13,9 @@ int fw_get_profiles(FwRequest *request, FwError *err) {
     FwStorePage page;
     json_t *list = NULL;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_page(request, &page, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_store_list_profiles(request->collector->store, &selected.selection, page, &list, err);
     return r < 0 ? r : fw_reply_json(request, list);
 }
@@ -26,9 +26,9 @@ int fw_get_reports(FwRequest *request, FwError *err) {
     FwStorePage page;
     int kind = -1;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_page(request, &page, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "kind", kinds, &kind, err);
     if (r < 0)
         return r;
@@ -57,7 +57,7 @@ int fw_get_labels(FwRequest *request, FwError *err) {
     FwSelected selected;
     json_t *choices = NULL;
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_store_choices(request->collector->store, &selected.selection, &choices, err);
     return r < 0 ? r : fw_reply_json(request, choices);
 }
@@ -66,9 +66,9 @@ int fw_get_hosts(FwRequest *request, FwError *err) {
     FwSelected selected;
     FwHostQuery query = { .selection = &selected.selection, .state = -1 };
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_page(request, &query.page, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_request_choice(request, "state", fw_host_state_names, &query.state, err);
     if (r < 0)
         return r;

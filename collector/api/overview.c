@@ -69,7 +69,7 @@ static int settle_range(FwStore *store, FwSelection *selection, int64_t now_sec,
         FwSelection past = *selection;
         past.to = (now_sec / DAY_SEC + 2) * DAY_SEC;
         r = past.from < past.to ? find_newest(store, &past, &last_sec, err) : 0;
-        if (r == 0 && !last_sec)
+        if (r >= 0 && !last_sec)
             r = find_newest(store, selection, &last_sec, err);
         selection->to = FW_MAX((last_sec / HOUR_SEC + 1) * HOUR_SEC, selection->from);
     }
@@ -115,7 +115,7 @@ static int add_arm_part(json_t *json, const FwRequest *request, FwSelected *sele
 static int add_costs(json_t *json, const FwRequest *request, FwSelected *selected, FwError *err) {
     FW_AUTO(fw_study_clear) FwStudy study = { .max_nodes = MAX_NODES };
     int r = settle_range(request->collector->store, &selected->selection, request->now_sec, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_study_init(&study, request, &selected->selection, err);
     if (r < 0)
         return r;
@@ -142,9 +142,9 @@ int fw_get_fleet(FwRequest *request, FwError *err) {
     json_auto_t *json = json_pack("{s:i, s:s, s:i, s:i, s:[], s:[], s:i, s:[]}", "schema", FW_JSON_SCHEMA, "unit", "",
                                   "profiles", 0, "total", 0, "hotspots", "findings", "arm_total", 0, "arm_findings");
     int r = fw_selected_read(&selected, request, "", err);
-    if (r == 0)
+    if (r >= 0)
         r = add_counts(json, request, err);
-    if (r == 0)
+    if (r >= 0)
         r = add_costs(json, request, &selected, err);
     return r < 0 ? r : fw_reply_json(request, FW_TAKE(json));
 }

@@ -93,7 +93,7 @@ int fw_post_alert(FwRequest *request, FwError *err) {
     json_auto_t *json = NULL;
     FW_AUTO(fw_alert_freep) FwAlert *alert = NULL;
     int r = fw_request_json(request, &json, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_alert_from_json(json, &alert, err);
     if (r < 0)
         return r;
@@ -108,7 +108,7 @@ int fw_post_alert(FwRequest *request, FwError *err) {
 int fw_post_heartbeat(FwRequest *request, FwError *err) {
     FW_AUTO(fw_heartbeat_clear) FwHeartbeat beat = { 0 };
     int r = fw_heartbeat_decode(fw_buffer_text(&request->body), request->body.size, &beat, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_hosts_put_heartbeat(request->collector->database, &request->config->settings, &beat, request->now_sec,
                                    err);
     return r < 0 ? r : fw_reply_accepted(request, beat.host, true);

@@ -65,9 +65,9 @@ int fw_selected_read(FwSelected *selected, const FwRequest *request, const char 
     FwSelection *selection = &selected->selection;
     *selection = (FwSelection){ .event = fw_request_get(request, "event", NULL), .labels = selected->labels };
     int r = check_names(request, err);
-    if (r == 0)
+    if (r >= 0)
         r = read_time(request, prefix, "from", &selection->from, err);
-    if (r == 0)
+    if (r >= 0)
         r = read_time(request, prefix, "to", &selection->to, err);
     if (r < 0)
         return r;

@@ -67,7 +67,7 @@ int fw_study_init(FwStudy *study, const FwRequest *request, const FwSelection *s
     FwCollector *collector = request->collector;
     FwAnalysisOptions options = { .never_assume = true };
     int r = find_arch(study, collector->store, selection, &options.arch, err);
-    if (r == 0)
+    if (r >= 0)
         r = fw_store_merged(collector->store, selection, study->max_nodes ?: MAX_NODES, &study->merged, err);
     if (r < 0)
         return r;

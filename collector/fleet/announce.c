@@ -166,7 +166,7 @@ static int advance(const Turn *turn, const char *id, FwError *err) {
         resolve(sql, turn, incident);
     fw_incident_save(sql, incident);
     int r = fw_sql_commit(sql, err);
-    if (r == 0 && incident->notified && (over || !was_notified))
+    if (r >= 0 && incident->notified && (over || !was_notified))
         log_incident(incident);
     return r;
 }
@@ -225,7 +225,7 @@ int fw_announce_due(FwCollector *collector, const FwConfig *config, int64_t now_
     int r = find_due(&turn, &ids, &resends, err);
     while (r == 0 && done < ids.count && (done == 0 || fw_time_monotonic_ms() < deadline_ms))
         r = advance(&turn, ids.items[done++], err);
-    if (r == 0 && resends)
+    if (r >= 0 && resends)
         r = resend(&turn, err);
     return r < 0 ? r : (int)done + resends;
 }

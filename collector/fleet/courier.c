@@ -73,7 +73,7 @@ static int dequeue(Channel *channel, FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(channel->courier->collector->database, FW_SQL_WRITE);
     fw_sql_run(sql, "DELETE FROM notifications WHERE id = ?", fw_sql_int(channel->done));
     int r = fw_sql_commit(sql, err);
-    if (r == 0)
+    if (r >= 0)
         channel->done = 0;
     return r;
 }

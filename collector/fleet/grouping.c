@@ -25,11 +25,15 @@ static FwIncident *first_with_cause(FwSql *sql, FwRows *rows, const FwAlert *ale
     return id ? fw_incident_load(sql, id) : NULL;
 }
 
+/* The same cause key is the usual case, and spares reading every open incident. */
 static FwIncident *find_open(FwSql *sql, const FwAlert *alert) {
-    FwRows *rows = fw_sql_query(sql,
-                                "SELECT id, leader FROM incidents WHERE resolved = 0"
-                                " ORDER BY CASE WHEN cause = ? THEN 0 ELSE 1 END, opened, id",
-                                fw_sql_text(alert->cause));
+    FwRows *rows =
+        fw_sql_query(sql, "SELECT id, leader FROM incidents WHERE resolved = 0 AND cause = ? ORDER BY opened, id",
+                     fw_sql_text(alert->cause));
+    FwIncident *incident = first_with_cause(sql, rows, alert);
+    if (incident)
+        return incident;
+    rows = fw_sql_query(sql, "SELECT id, leader FROM incidents WHERE resolved = 0 ORDER BY opened, id");
     return first_with_cause(sql, rows, alert);
 }
 

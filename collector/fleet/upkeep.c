@@ -64,7 +64,7 @@ int fw_fleet_upkeep(FwDatabase *database, const FwFleetSettings *settings, int64
     int64_t stale = fw_sql_run(sql, "DELETE FROM notifications WHERE queued < ?",
                                fw_sql_int(now_sec - KEEP_NOTIFICATIONS_DAYS * FW_DAY_MS / FW_SECOND_MS));
     int r = fw_sql_commit(sql, err);
-    if (r == 0 && stale > 0)
+    if (r >= 0 && stale > 0)
         fw_log_error("gave up %" PRId64 " messages that no webhook took in %d days", stale, KEEP_NOTIFICATIONS_DAYS);
     return r;
 }

@@ -210,11 +210,11 @@ static void handle(FwJob *job, bool cancelled) {
     bool may_block = exchange->route->lane != FW_LANE_INLINE;
     FwError err = { "" };
     int r = cancelled ? fw_error_set(&err, -EAGAIN, "the collector is overloaded or stopping; try again") : 0;
-    if (r == 0 && is_abandoned(exchange))
+    if (r >= 0 && is_abandoned(exchange))
         r = fw_error_set(&err, -EINVAL, "the client closed the connection while its request waited");
-    if (r == 0 && may_block && request->who.session[0])
+    if (r >= 0 && may_block && request->who.session[0])
         r = fw_session_check(request->collector->database, exchange->route->role, &request->who, &err);
-    if (r == 0)
+    if (r >= 0)
         r = exchange->route->handler(request, &err);
     if (r < 0)
         fw_reply_refuse(request, r, err.message);
@@ -332,7 +332,9 @@ static FwMhdResult begin(Exchange *exchange, const char *url) {
     bool refused = exchange->request.reply.status != 0;
     if (refused && size > 0 && (header(exchange, "Expect") || (size != SIZE_MAX && size > MAX_DRAINED_BYTES)))
         return send_reply(exchange);
-    fw_peer_allow(exchange->peer, exchange->request.config->settings.limits.request_sec, exchange->body_bytes);
+    /* An agent gets the time to finish a refused body too, or it would never hear that it need not try again. */
+    size_t expected = refused && exchange->peer->admitted ? FW_MIN(size, MAX_DRAINED_BYTES) : exchange->body_bytes;
+    fw_peer_allow(exchange->peer, exchange->request.config->settings.limits.request_sec, expected);
     return MHD_YES;
 }
 

@@ -50,7 +50,7 @@ int fw_tls_load(const FwTlsSettings *settings, FwTls **out, FwError *err) {
     if (gnutls_certificate_allocate_credentials(&tls->credentials) < 0)
         fw_out_of_memory();
     int r = load_identity(tls, settings, err);
-    if (r == 0 && settings->client_ca_file)
+    if (r >= 0 && settings->client_ca_file)
         r = load_client_authority(tls, settings->client_ca_file, err);
     if (r < 0)
         return r;

@@ -128,7 +128,7 @@ def test_uploaded_html_is_sandboxed_and_the_console_runs_only_its_own_scripts(gu
 
 
 def test_a_reload_rotates_tokens_and_ends_their_sessions(tmp_path):
-    with Collector(tmp_path, settings=roles(tmp_path)) as collector:
+    with Collector(tmp_path, settings=roles(tmp_path), token=None) as collector:
         old, new = log_in(collector, READ), log_in(collector, NEXT_READ)
         (tmp_path / "read").write_text(NEXT_READ)
         assert collector.reload(collector.config.read_text() + "[collector]\nallowed_hosts = fleet.test\n"
@@ -138,7 +138,9 @@ def test_a_reload_rotates_tokens_and_ends_their_sessions(tmp_path):
         assert [status_with(collector, {**new, "Host": host}) for host in ("fleet.test:1", "other.test")] == [200, 403]
         brief = log_in(collector, NEXT_READ)
         wait_for("the session to expire", lambda: status_with(collector, brief) == 401)
-    assert not re.search(f"{READ}|{TOKEN}", collector.log)
+        assert not collector.reload("")
+        assert status_with(collector, {}) == 401
+    assert not re.search(f"{READ}|{PUSH}", collector.log)
 
 
 @pytest.mark.parametrize("settings, flags, complaint", [
