@@ -433,6 +433,9 @@ static int finish(FwAgent *agent, const FwFile *file, FwFileState state, const c
                     "skipped %s: %s", file->path, reason);
         r = fw_agent_state_add(agent->db, "skipped", 1, err);
     }
+    if (state == FW_FILE_WAITING && file->state != state && (!file->is_jfr || agent->once))
+        fw_log_with(FW_LOG_INFO, FW_LOG_FIELDS({ "FILE", file->path }, { "WATCH", file->watch->name }),
+                    "waiting for %s: %s", file->path, reason);
     /* The profiler keeps a JFR file open, so no event tells of a new chunk. Scans take over when polling ends. */
     bool poll = state == FW_FILE_WAITING && file->is_jfr && file->polls < MAX_POLLS && !agent->once;
     Pending next = { .polls = file->polls + 1 };

@@ -148,8 +148,7 @@ int fw_intake_start(FwAgent *agent, int64_t *due_clock, FwError *err) {
         clear(intake);
         return r;
     }
-    fw_labels_add_all(&intake->labels, &file->watch->labels, NULL);
-    fw_labels_from_path(&intake->labels, file->watch->compiled, file->watch->patterns.count, file->path);
+    fw_watch_labels(file->watch, file->path, &intake->labels);
 
     FW_AUTO(json_decrefp) json_t *head = request_head(agent);
     FwMessage request = { FW_ASK_READ,

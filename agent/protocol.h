@@ -17,7 +17,7 @@ typedef enum {
     FW_ASK_MERGE,
     /* time_ms, link, pushed_link; stored tree, path -> DONE: gives a merged one its row in the report */
     FW_ASK_LIST,
-    /* labels, title, note, timeline, alerts, sampled_from, push -> DONE; HTML, JSON summary, push body */
+    /* labels, title, note, timeline, alerts, skipped, sampled_from, push -> DONE; HTML, JSON summary, push body */
     FW_ASK_REPORT,
     /* labels, push; path; a file -> DONE; the file in a zstd frame, push body */
     FW_ASK_ORIGINAL,

@@ -14,7 +14,7 @@
 
 #include <unistd.h>
 
-enum { FIRST_PAUSE_MS = 5000, TIMELINE_POINTS = 288, TIMELINE_FUNCTIONS = 12, MAX_ALERTS = 20 };
+enum { FIRST_PAUSE_MS = 5000, TIMELINE_POINTS = 288, TIMELINE_FUNCTIONS = 12, MAX_ALERTS = 20, MAX_SKIPPED = 200 };
 
 typedef struct {
     int64_t id;
@@ -214,6 +214,39 @@ static int add_alerts(FwAgent *agent, json_t *head, FwError *err) {
     return r;
 }
 
+/* Would a profile at @path have joined this series, whatever its event? */
+static bool is_of_series(const FwReports *job, const FwWatch *watch, const char *path) {
+    FW_AUTO(fw_labels_clear) FwLabels labels = { 0 };
+    fw_watch_labels(watch, path, &labels);
+    for (size_t i = 0; i < watch->series_keys.count; i++) {
+        const char *key = watch->series_keys.items[i], *value = fw_labels_get(&labels, key);
+        if (!fw_text_equal(value ? value : "", fw_json_get_text(job->labels, key, "")))
+            return false;
+    }
+    return true;
+}
+
+static int add_skipped(FwAgent *agent, json_t *head, FwError *err) {
+    const FwWatch *watch = fw_agent_find_watch(agent->settings, fw_json_get_text(agent->reports->labels, "watch", ""));
+    if (!watch)
+        return 0;
+    json_t *skipped = json_object();
+    json_object_set_new(head, "skipped", skipped);
+    FW_AUTO(fw_db_rows_clear) FwDbRows rows = { 0 };
+    int r = fw_db_query(
+        agent->db, "SELECT path, reason FROM files WHERE state IN (?, ?, ?) AND watch = ? AND read_clock > ? LIMIT ?",
+        FW_DB_ARGS(FW_DB_INT(FW_FILE_SKIPPED), FW_DB_INT(FW_FILE_UNREADABLE), FW_DB_INT(FW_FILE_SET_ASIDE),
+                   FW_DB_TEXT(watch->name), FW_DB_INT(fw_agent_clock(agent) - agent->settings->report.span_sec * 1000),
+                   FW_DB_INT(MAX_SKIPPED)),
+        &rows, err);
+    while (r >= 0 && (r = fw_db_next(&rows, err)) > 0) {
+        FW_AUTO(json_decrefp) json_t *path = fw_json_text(fw_db_text(&rows, 0));
+        if (is_of_series(agent->reports, watch, fw_db_text(&rows, 0)))
+            json_object_set_new(skipped, json_string_value(path), fw_json_text(fw_db_text(&rows, 1)));
+    }
+    return r;
+}
+
 static char *describe_coverage(const FwAgent *agent) {
     const FwReports *job = agent->reports;
     char span[FW_NUMBER_SIZE];
@@ -250,6 +283,8 @@ static int ask_for_report(FwAgent *agent, FwError *err) {
     int r = add_timeline(agent, head, err);
     if (r >= 0)
         r = add_alerts(agent, head, err);
+    if (r >= 0)
+        r = add_skipped(agent, head, err);
     return r < 0 ? r : ask(agent, &(FwMessage){ FW_ASK_REPORT, head }, -1, err);
 }
 

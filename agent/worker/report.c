@@ -86,6 +86,10 @@ int fw_workshop_report(FwWorkshop *shop, const FwMessage *request, FwAnswer *ans
     if (r < 0)
         return r;
 
+    const char *path;
+    json_t *reason;
+    json_object_foreach (json_object_get(head, "skipped"), path, reason)
+        fw_sources_skip(&shop->sources, path, json_is_string(reason) ? json_string_value(reason) : "");
     shop->sources.sampled_from = (size_t)fw_head_int(head, "sampled_from");
     FwAnalysis *analysis = fw_analysis_new(shop->catalogue, shop->merged, &shop->analysis);
     FwReport report = { .analysis = analysis,

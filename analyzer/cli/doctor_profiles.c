@@ -41,8 +41,7 @@ static void add_file(const FwDoctor *doctor, const FwCatalogue *catalogue, const
         return;
     }
     FW_AUTO(fw_labels_clear) FwLabels labels = { 0 };
-    fw_labels_add_all(&labels, &watch->labels, NULL);
-    fw_labels_from_path(&labels, watch->compiled, watch->patterns.count, path);
+    fw_watch_labels(watch, path, &labels);
     sample->read++;
     sample->nameless += fw_text_list_has(&watch->series_keys, "job") && !fw_labels_get(&labels, "job");
     sample->wall += fw_text_equal(raw->meta.event, "wall");

@@ -110,9 +110,9 @@ static void report_directories(FwDoctor *doctor, const FwWatch *watch, const Sur
                       "stops for good if it finds none.",
                       "watch %s: nothing matches %s", watch->name, watch->paths.items[0]);
     else
-        fw_doctor_add(doctor, "directories", FW_DOCTOR_OK, NULL, "watch %s: %zu files in %zu directories%s",
-                      watch->name, survey->files, survey->directories,
-                      survey->entries >= MAX_ENTRIES ? ", and more" : "");
+        fw_doctor_add(doctor, "directories", FW_DOCTOR_OK, NULL,
+                      "watch %s: can list its directories (%zu) and their files (%zu%s)", watch->name,
+                      survey->directories, survey->files, survey->entries >= MAX_ENTRIES ? " and more" : "");
     if (survey->remote)
         fw_doctor_add(doctor, "file-system", FW_DOCTOR_WARNING,
                       "Run the agent on the host that writes the profiles, and watch a local disk. Otherwise they are "

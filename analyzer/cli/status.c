@@ -62,7 +62,7 @@ static void print_problem(const json_t *problem) {
 
 static void print_watch(const json_t *watch) {
     if (NUMBER(watch, "profiles"))
-        say("  %s: %s profiles, the last at %s", TEXT(watch, "name"), COUNT(watch, "profiles"),
+        say("  %s: %s taken, the last at %s", TEXT(watch, "name"), COUNT(watch, "profiles"),
             TEXT(watch, "last_profile"));
     else
         say("  %s: no profile yet", TEXT(watch, "name"));
@@ -73,7 +73,7 @@ static void print_series(const json_t *series) {
     char *learning = json_is_true(json_object_get(series, "learning"))
                          ? fw_format("; learning for %s more windows", COUNT(series, "windows_to_learn"))
                          : fw_strdup("");
-    say("  %s: %s profiles up to %s%s", TEXT(series, "name"), COUNT(series, "profiles"), TEXT(series, "latest"),
+    say("  %s: %s taken, the last from %s%s", TEXT(series, "name"), COUNT(series, "profiles"), TEXT(series, "latest"),
         learning);
     if (*TEXT(series, "report"))
         say("    %s", TEXT(series, "report"));

@@ -159,6 +159,11 @@ const FwWatch *fw_agent_find_watch(const FwAgentSettings *settings, const char *
     return NULL;
 }
 
+void fw_watch_labels(const FwWatch *watch, const char *path, FwLabels *labels) {
+    fw_labels_add_all(labels, &watch->labels, NULL);
+    fw_labels_from_path(labels, watch->compiled, watch->patterns.count, path);
+}
+
 int fw_agent_catalogue(const FwAgentSettings *settings, FwCatalogue **out, FwError *err) {
     const FwAgentReport *report = &settings->report;
     FwCatalogueOptions options = { (const char *const *)report->rules.items, report->rules.count,

@@ -70,6 +70,9 @@ FW_DEFINE_FREEP(FwAgentSettings, fw_agent_settings_free)
 /* The built-in rules with the user's laid over them. */
 int fw_agent_catalogue(const FwAgentSettings *settings, FwCatalogue **out, FwError *err);
 
+/* Fills the empty @labels with those of a file under the watch. */
+void fw_watch_labels(const FwWatch *watch, const char *path, FwLabels *labels);
+
 /* NULL if there is none. */
 const FwWatch *fw_agent_find_watch(const FwAgentSettings *settings, const char *name);
 

@@ -155,11 +155,13 @@ def test_each_finished_jfr_chunk_is_taken_once_across_restarts(tmp_path):
 def test_the_rolling_report_covers_its_span_exactly_and_says_so(tmp_path):
     agent = Agent(tmp_path, report={"span": "10m"})
     agent.feed(range(25))
+    bad, _ = (agent.put(name_of(26, job), "not a profile") for job in ("etl", "other"))
     agent.once()
     report = Path(agent.status["series"][0]["report"])
     summary = json.loads(report.with_suffix(".json").read_text())
     assert summary["total"] == sum(weight_of(workload(minute)) for minute in range(15, 25))
     assert summary["files"]["read"] == 10 and summary["labels"]["job"] == "etl"
+    assert [file["path"] for file in summary["files"]["skipped"]] == [str(bad)]
     assert "10 profiles of the last 10 min" in report.read_text()
 
     agent.configure(report={"max_nodes": 1})
@@ -267,6 +269,7 @@ def test_an_idle_series_is_forgotten_with_its_report(tmp_path):
 
 
 def test_clean_up_is_off_until_asked_for_and_spares_what_was_not_taken(tmp_path):
+    (tmp_path / "in/sub").mkdir(parents=True)
     with Agent(tmp_path, agent={"rescan": "1s"}) as agent:
         files = [agent.put(f"sub/{name_of(minute)}", tiny(10 + minute)) for minute in range(5)]
         stranger = agent.put("notes.txt", "not a profile")
