@@ -6,6 +6,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { launchBrowser, openPage } = require('../web/support/browser');
 const { ANALYZER, seededRandom } = require('../web/support/scripts');
+const { painted } = require('../web/support/views');
 
 const RUNS = 7;
 const FIRST_DRAW_LIMIT_MS = 500;
@@ -82,7 +83,7 @@ async function measure(browser, text) {
   for (const step of Object.values(STEPS)) {
     const before = await cpuMs();
     await page.evaluate(step);
-    await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+    await painted(page);
     times.push((await cpuMs()) - before);
   }
   if (page.errors.length) throw new Error(page.errors.join('\n'));

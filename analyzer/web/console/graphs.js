@@ -1,7 +1,17 @@
 // The timeline and the differential graph of a selection, loaded from the collector. Several pages show them.
 /* global DiffView, Slot, TimelineView, alertLink, apiGet, card, el, emptyState */
-/* exported DiffSection, TimelineSection, baseQuery */
+/* exported DiffSection, TimelineSection, baseQuery, fetchTree */
 'use strict';
+
+/**
+ * As many frames as the views draw without lag; the collector trims a larger tree.
+ * @param {SelectionQuery} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<TreeJson>}
+ */
+function fetchTree(query, signal) {
+  return apiGet('merged', { ...query, max_nodes: '200000' }, signal);
+}
 
 /** A selection's timeline, with the history of the selected function. */
 class TimelineSection {
@@ -62,9 +72,11 @@ class DiffSection {
   /**
    * @param {AbortSignal} signal
    * @param {ChangeState} change
+   * @param {boolean} folded use the names of the diff's tables, where x86 and ARM share one for the same work
    */
-  constructor(signal, change) {
+  constructor(signal, change, folded) {
     this.change = change;
+    this.folded = folded;
     this.slot = new Slot(signal, 'graph-slot');
     this.element = this.slot.element;
     this.state = new URLSearchParams();
@@ -78,14 +90,23 @@ class DiffSection {
    */
   update(sides, state) {
     this.state = state;
-    /** @type {(signal: AbortSignal) => Promise<TreeJson[]>} */
-    const fetchTrees = (signal) => Promise.all(sides.map((query) => apiGet('merged', query, signal)));
-    this.slot.load(sides, fetchTrees, ([base, next]) => {
+    this.slot.load(sides, (signal) => this.fetchTrees(sides, signal), ([base, next]) => {
       this.view = base.total && next.total ? new DiffView(base, next, this.change, 'share') : null;
       return this.view?.element ?? card(null, null, emptyState('Nothing to compare',
         `The collector holds no samples for the ${base.total ? 'later' : 'earlier'} side.`));
     }, () => this.view?.update(this.state));
     this.view?.update(state);
+  }
+
+  /**
+   * @param {SelectionQuery[]} sides
+   * @param {AbortSignal} signal
+   * @returns {Promise<TreeJson[]>}
+   */
+  async fetchTrees(sides, signal) {
+    if (!this.folded) return Promise.all(sides.map((query) => fetchTree(query, signal)));
+    const trees = await apiGet('diff', { ...sides[1], ...baseQuery(sides[0]), format: 'trees' }, signal);
+    return [trees.base, trees.new];
   }
 }
 

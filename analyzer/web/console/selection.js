@@ -38,6 +38,7 @@ const FRESH_MS = 10 * 60_000;
  * @property {TimeRange} range
  * @property {TimeRange | null} extent of all the profiles with these labels and this event
  * @property {ChoicesJson} choices within the range
+ * @property {string[]} events those that would have data if chosen
  * @property {boolean} hasData
  */
 
@@ -92,7 +93,9 @@ async function resolveSelection(wanted, signal) {
   const choices = known ? await apiGet('labels', { label, from, to }, signal) : ever;
   const event = wanted.event ?? (choices.events[0] ?? known)?.event ?? 'cpu';
   const hasData = choices.events.some((choice) => choice.event === event);
-  return { wanted, query: { label, event, from, to }, range, extent, choices, hasData };
+  // A relative range follows the newest profile of whichever event is chosen.
+  const events = (wanted.from || wanted.to ? choices : ever).events.map((choice) => choice.event);
+  return { wanted, query: { label, event, from, to }, range, extent, choices, events, hasData };
 }
 
 /**
@@ -190,9 +193,8 @@ function labelMenus(active, choices, range, change) {
  * @param {Resolved} resolved
  * @param {ChangeState} change
  */
-function eventPicker({ choices, query }, change) {
-  const events = new Set([...choices.events.map(({ event }) => event), query.event]);
-  const options = Object.fromEntries([...events].map((event) => [event, labelOf(EVENT_LABELS, event)]));
+function eventPicker({ events, query }, change) {
+  const options = Object.fromEntries([...events, query.event].map((event) => [event, labelOf(EVENT_LABELS, event)]));
   const picker = new Segmented('Hotspot type', options, (event) => change({ event, function: null, focus: null }));
   picker.show(query.event);
   return picker.element;

@@ -115,7 +115,8 @@ class DiffView {
       Self: found.map((fn) => fn?.self ?? 0),
       Total: found.map((fn) => fn?.total ?? 0),
     }).map(([label, weights]) => fact(label, this.beforeAndAfter(weights), `(${this.formatChange(weights)})`));
-    this.panel.showSelection(name, found.some(Boolean) ? facts : el('span', {}, 'On neither side'),
+    const missing = el('span', {}, 'On neither side, or under a name that x86 and ARM share');
+    this.panel.showSelection(name, found.some(Boolean) ? facts : missing,
       'Click a frame to zoom in on it. Width is the two shares together, so code that vanished still shows.');
   }
 

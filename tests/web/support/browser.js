@@ -19,7 +19,7 @@ function launchBrowser() {
 /** A page with cookies of its own. page.errors holds exceptions and console errors; page.urls, what it requested. */
 async function openPage(browser, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, timezoneId: 'UTC', ...options });
-  context.setDefaultTimeout(60_000);
+  context.setDefaultTimeout(120_000);
   const page = await context.newPage();
   page.errors = [];
   page.urls = [];

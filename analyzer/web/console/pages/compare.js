@@ -71,7 +71,7 @@ class ComparePage {
     this.queries = null;
     this.sides = [new CompareSide('Base', 'base_', context), new CompareSide('New', '', context)];
     this.top = new Slot(context.signal, 'stack');
-    this.graph = new DiffSection(context.signal, context.change);
+    this.graph = new DiffSection(context.signal, context.change, true);
     this.tables = new Slot(context.signal, 'stack');
     this.verdict = el('div');
     this.results = el('div', { class: 'stack', hidden: true }, this.verdict, this.graph.element, this.tables.element);

@@ -1,7 +1,8 @@
 // Explore: one selection as an analysis in words, a timeline, and the five modes.
 /* global ProfileView, Slot, TimelineSection, apiDownload, apiGet, attempt, badge, baseQuery, button, card, el,
-   emptySelection, emptyState, errorText, eventPicker, fill, findingList, hashLink, labelMenus, linkButton, menu,
-   menuItem, noProfilesYet, rangePicker, readLocation, registerPage, resolveSelection, wantedSelection, withCode */
+   emptySelection, emptyState, errorText, eventPicker, fetchTree, fill, findingList, hashLink, labelMenus, linkButton,
+   menu, menuItem, noProfilesYet, rangePicker, readLocation, registerPage, resolveSelection, wantedSelection,
+   withCode */
 'use strict';
 
 const DOWNLOADS = {
@@ -141,7 +142,7 @@ class ExplorePage {
     const { query } = this.resolved;
     this.analysis.update(query, this.state);
     this.timeline.update(query, this.state, this.state.get('function'));
-    this.profile.load(query, (signal) => apiGet('merged', query, signal), (/** @type {TreeJson} */ tree) => {
+    this.profile.load(query, (signal) => fetchTree(query, signal), (tree) => {
       this.view = tree.total ? new ProfileView(tree, this.change) : null;
       return this.view?.element ?? card(null, null, emptyState('No samples', 'These profiles are empty.'));
     }, () => this.showProfile());

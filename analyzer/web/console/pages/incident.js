@@ -124,7 +124,7 @@ class IncidentPage {
       if (patch.from) location.hash = this.exploreLink(patch);
       else change(patch, replace);
     });
-    this.diff = new DiffSection(signal, change);
+    this.diff = new DiffSection(signal, change, false);
     this.graphs = el('div', { class: 'stack incident-graphs' });
     this.details = el('div', { class: 'stack' });
     this.element = el('div', { class: 'stack' }, this.summary.element, this.graphs, this.details);

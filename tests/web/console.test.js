@@ -1,0 +1,209 @@
+// The console on a real collector, fed by a real agent that watched a recording of Spark and raised an alert.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const { text: readText } = require('node:stream/consumers');
+const { after, before, test } = require('node:test');
+const { gunzipSync } = require('node:zlib');
+const { launchBrowser, openPage } = require('./support/browser');
+const { Workspace, flamewatchTop, run, waitFor } = require('./support/programs');
+const views = require('./support/views');
+
+const workspace = new Workspace();
+let browser, address, windows, message;
+
+before(async () => {
+  const messages = [];
+  const webhook = await workspace.serve(async (request, response) => {
+    messages.push(JSON.parse(await readText(request)));
+    response.end();
+  });
+  const flags = ['--webhook', webhook, '--config', workspace.write('collector.conf', '[fleet]\ngroup_wait = 0s\n')];
+  [browser, address] = await Promise.all([launchBrowser(), workspace.startCollector(...flags)]);
+  fs.mkdirSync(workspace.path('watched'));
+  const agent = () => run('flamewatch-agent', '--once', '--watch', workspace.path('watched'), '--host', 'arm-1',
+    '--arch', 'aarch64', '--state-dir', workspace.path('state'), '--collector', address);
+  // What is there at an agent's first start raises no alert.
+  await agent();
+  windows = await workspace.unpackSample('watched', 'orders_etl');
+  await agent();
+  const push = (files, ...more) => run('flamewatch', 'push', ...files, '--collector', address,
+    '--label', 'host=x86-1', '--label', 'arch=x86_64', '--label', 'job=control', ...more);
+  await push(filesOf(windows.slice(-55, -52)));
+  await push([workspace.write('locks.collapsed', 'a/Main.run;a/Ledger.post 9\n')], '--event', 'lock');
+  message = await waitFor('the webhook', () => messages[0]);
+});
+
+after(async () => {
+  await browser?.close();
+  await workspace.close();
+});
+
+const filesOf = (chosen) => chosen.map(({ file }) => file);
+
+/** The windows within the range that the URL names. */
+async function filesInView(page, prefix = '') {
+  const state = await views.urlState(page);
+  const [from, to] = ['from', 'to'].map((key) => Date.parse(state.get(prefix + key)));
+  return filesOf(windows.filter(({ time }) => time >= from && time < to));
+}
+
+/** Opens the console for a test, which fails if the page logs an error (the CSP's included) or calls another site. */
+async function withConsole(link, use, options) {
+  const page = await openPage(browser, options);
+  await page.goto(new URL(link, address).href);
+  await views.settled(page);
+  await use(page);
+  assert.deepEqual(page.errors, []);
+  assert.deepEqual(page.urls.filter((url) => !url.replace(/^blob:/, '').startsWith(address)), []);
+  await page.context().close();
+}
+
+test('a webhook\'s link leads to the guilty function in each mode, with the figures of flamewatch top', async () => {
+  await withConsole(message.link, async (page) => {
+    assert.equal(await page.locator('.culprit .fw-full-name').textContent(), message.function);
+    assert.match(await page.locator('.figures').textContent(), /orders_etl on arm-1/);
+    await page.locator('.fw-history .fw-bars').first().waitFor();
+    assert.equal(await page.locator('.fw-selection .fw-full-name').textContent(), message.function);
+
+    await page.getByRole('link', { name: 'Open in Explore' }).click();
+    await page.getByRole('heading', { name: 'Analysis' }).waitFor();
+    await views.settled(page);
+    await views.checkEveryMode(page, await flamewatchTop(...await filesInView(page)), message.function);
+
+    await page.reload();
+    await page.locator('.fw-node[aria-pressed="true"]').waitFor();
+    await page.goBack();
+    await page.getByRole('application', { name: 'Callers' }).waitFor();
+  });
+});
+
+test('the front page names the incident and the hotspots, and an alert\'s link finds its incident', async () => {
+  await withConsole('#/', async (page) => {
+    assert.match(await page.locator('h1').textContent(), /^\d open incident/);
+    const top = await flamewatchTop(...filesOf(windows), ...filesOf(windows.slice(-55, -52)).map((file, index) =>
+      workspace.write(`copies/${index}.collapsed`, fs.readFileSync(file))));
+    const hottest = page.locator('.card', { hasText: 'Costliest hotspots' }).locator('tbody tr').first();
+    assert.equal(await hottest.locator('.fw-name').getAttribute('title'), top.functions[0].name);
+    assert.equal(await hottest.locator('.share').textContent(), views.percent(top.functions[0].self, top.total));
+
+    const [alert] = (await (await page.request.get(`${address}/api/v1/alerts`)).json()).items;
+    await page.goto(`${address}/#/alerts/${alert.id}`);
+    await page.waitForURL(`**/#/incidents/${alert.incident}`);
+    await page.goBack();
+    await hottest.waitFor();
+  });
+});
+
+test('labels, hotspot type and a drag on the timeline choose what everything below shows', async () => {
+  await withConsole('#/explore?last=all', async (page) => {
+    const types = () => page.getByRole('group', { name: 'Hotspot type' }).getByRole('button').allTextContents();
+    assert.deepEqual(await types(), ['CPU', 'Lock']);
+    await views.press(page, 'Lock');
+    await views.settled(page);
+    assert.deepEqual((await views.tableRows(page))[0], ['a/Ledger.post', '9', '100.00%', '9', '100.00%']);
+    await views.press(page, 'CPU');
+    await views.settled(page);
+
+    await page.locator('summary', { hasText: 'host' }).first().click();
+    await views.press(page, 'arm-1');
+    await views.settled(page);
+    assert.deepEqual(await types(), ['CPU']);
+    assert.ok(await page.locator('.fw-mark a').count() >= 1);
+
+    await views.dragAcross(page, page.getByRole('group', { name: 'Hotspot timeline' }), 0.3, 0.35);
+    await views.settled(page);
+    const files = await filesInView(page);
+    const top = await flamewatchTop(...files);
+    assert.ok(files.length > 1 && files.length < 20);
+    assert.deepEqual((await views.tableRows(page))[0], views.expectedRow(top.functions[0], top));
+    assert.ok((await page.locator('.narrative').textContent()).includes(top.functions[0].name.split('/').pop()));
+
+    const save = async (label) => {
+      await page.locator('summary', { hasText: 'Download' }).click();
+      const content = await views.download(page, () => page.getByRole('button', { name: label }).click());
+      return workspace.write(`download/${label}`, content);
+    };
+    for (const label of ['Collapsed stacks', 'SPAA']) {
+      assert.equal((await flamewatchTop(await save(label))).total, top.total, label);
+    }
+    assert.ok(gunzipSync(fs.readFileSync(await save('pprof'))).includes(top.functions[0].name));
+    assert.match(fs.readFileSync(await save('Offline report'), 'utf8'), /id="fw-tree-data"/);
+  });
+});
+
+test('Compare shows the shares that flamewatch top gives for each side', async () => {
+  await withConsole('#/compare?label=host:arm-1&base_label=host:arm-1&last=all&base_last=all', async (page) => {
+    await views.press(page, 'First half and second half');
+    await views.settled(page);
+    const tops = [];
+    for (const prefix of ['base_', '']) tops.push(await flamewatchTop(...await filesInView(page, prefix)));
+    const shares = tops.map(({ functions, total }) =>
+      views.percent(functions.find(({ name }) => name === message.function)?.self ?? 0, total));
+    const row = page.locator('.data tr', { has: page.getByTitle(message.function, { exact: true }) }).first();
+    assert.deepEqual((await row.locator('td').allTextContents()).slice(1, 3), shares);
+    await row.getByRole('button').click();
+    assert.equal(await page.locator('[data-fact="Self"] strong').textContent(), shares.join(' → '));
+    await views.press(page, 'Swap sides');
+    await views.settled(page);
+    assert.equal(await page.locator('[data-fact="Self"] strong').textContent(), shares.reverse().join(' → '));
+  });
+});
+
+test('an incident is acknowledged and silenced with a reason, and both can be undone', async () => {
+  await withConsole(message.link, async (page) => {
+    for (const verb of ['Acknowledge', 'Silence']) {
+      await views.press(page, verb);
+      await page.getByLabel('Reason').fill('<b>rolling back</b>');
+      await page.getByLabel('Reason').press('Enter');
+      await page.locator('dialog').waitFor({ state: 'detached' });
+    }
+    await page.reload();
+    await views.settled(page);
+    assert.equal(await page.locator('.notice', { hasText: '<b>rolling back</b>' }).count(), 2);
+    for (const undo of ['Take back', 'End silence']) {
+      await views.press(page, undo);
+      await page.getByRole('button', { name: undo }).waitFor({ state: 'detached' });
+    }
+    assert.equal(await page.locator('.notice').count(), 0);
+  });
+});
+
+test('a pushed report works in its sandbox, and has no access to the console\'s origin', async () => {
+  await withConsole('#/reports?kind=evidence', async (page) => {
+    const link = page.getByRole('link', { name: 'Alert evidence' }).first();
+    const [report] = await Promise.all([page.context().waitForEvent('page'), link.click()]);
+    await views.press(report, 'Call graph');
+    await report.locator('.fw-node').first().waitFor();
+    assert.equal(await report.evaluate(() => origin), 'null');
+    await assert.rejects(report.evaluate(() => document.cookie), /sandboxed/);
+    await assert.rejects(report.evaluate((url) => fetch(url), `${address}/api/v1/hosts`), /Failed to fetch/);
+  });
+});
+
+test('every page fits a phone, in the dark theme', async () => {
+  const phone = { viewport: { width: 375, height: 720 }, colorScheme: 'dark' };
+  await withConsole('#/', async (page) => {
+    const compare = '#/compare?base_label=host:x86-1&label=host:arm-1';
+    for (const link of ['#/', '#/incidents', message.link, '#/explore', compare, '#/hosts', '#/reports']) {
+      await page.goto(new URL(link, address).href);
+      await page.reload();
+      await views.settled(page);
+      assert.equal(await page.locator('.failure').count(), 0, link);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, link);
+    }
+    assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), 'rgb(15, 18, 23)');
+  }, phone);
+});
+
+test('an empty selection says why, and offers the way out', async () => {
+  await withConsole('#/explore?label=host:gone&from=2001-01-01T00:00:00Z&to=2001-01-02T00:00:00Z', async (page) => {
+    await views.press(page, 'Clear the labels');
+    await page.getByText('No profiles in this time range').waitFor();
+    await views.press(page, 'Show the newest');
+    await page.locator('.fw-functions').waitFor();
+    await page.goto(`${address}/#/nowhere`);
+    await page.getByText('No such page').waitFor();
+  });
+});
