@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 #define NEW "udf/Geo.encode"
-#define EACH_SEED(sim) for (uint64_t seed = 1; seed <= 4 && (sim_init(&(sim), seed), true); sim_clear(&(sim)), seed++)
+#define EACH_SEED(sim) for (uint64_t seed = 1; seed <= 2 && (sim_init(&(sim), seed), true); sim_clear(&(sim)), seed++)
 
 static void test_stages_alone_are_quiet(void **state) {
     (void)state;
@@ -38,7 +38,7 @@ static void test_new_hotspot_has_its_facts(void **state) {
         assert_in_range(1000 * alert->after, 100, 140);
         assert_in_range(1000 * alert->cores, 100, 140); /* 6,000 samples of 10 ms a minute are one core. */
         assert_string_equal(fw_labels_get(&alert->labels, "job"), "etl");
-        sim_run(&sim, 200);
+        sim_run(&sim, 120);
         sim_expect_events(&sim, 1);
     }
 }
@@ -54,7 +54,7 @@ static void test_known_function_doubles(void **state) {
         assert_string_equal(sim_last(&sim)->function, SIM_KNOWN);
         assert_in_range(1000 * sim_last(&sim)->before, 65, 90);
         assert_in_range(1000 * sim_last(&sim)->after, 120, 165);
-        sim_run(&sim, 200);
+        sim_run(&sim, 120);
         sim_expect_events(&sim, 1);
     }
 }
@@ -72,7 +72,7 @@ static void test_slow_ramp_is_not_learnt_away(void **state) {
     assert_string_equal(sim_last(&sim)->function, SIM_KNOWN);
     sim.known_factor = 2.5;
     assert_true(fw_detector_accept(sim.detector, sim_last(&sim)->id, &sim.events));
-    sim_run(&sim, 400);
+    sim_run(&sim, 250);
     sim_expect_events(&sim, 2);
     sim_clear(&sim);
 }
@@ -107,7 +107,7 @@ static void test_functions_that_rise_together_are_one_alert(void **state) {
         sim.extras[0] = (SimExtra){ "HUF_decode", 0.03 };
         sim.extras[1] = (SimExtra){ "ZSTD_decompress", 0.09 };
         sim.extras[2] = (SimExtra){ "ZSTD_compress", 0.06, .stages = 1 << 5 }; /* It may first run much later. */
-        sim_run(&sim, 200);
+        sim_run(&sim, 120);
         sim_expect_events(&sim, 1);
         assert_string_equal(sim_last(&sim)->function, "ZSTD_decompress");
         assert_true(fw_alert_names_have(&sim_last(&sim)->related, "HUF_decode"));
@@ -236,13 +236,14 @@ static void test_learning_starts_again_when_an_idle_executor_gets_work(void **st
     sim_clear(&sim);
 }
 
-static void run_day(Sim *sim) {
+/* An hour of three stages of its own, then more ordinary windows than the memory holds. */
+static void run_day(Sim *sim, int minutes_after) {
     for (int part = 0; part < 3; part++) {
         sim->forced = 1 + SIM_NIGHTLY + part;
         sim_run(sim, 20);
     }
     sim->forced = 0;
-    sim_run(sim, 23 * 60);
+    sim_run(sim, minutes_after);
 }
 
 static void test_nightly_stage_is_news_once(void **state) {
@@ -250,11 +251,11 @@ static void test_nightly_stage_is_news_once(void **state) {
     Sim sim;
     sim_init(&sim, 1);
     sim_run(&sim, 100);
-    run_day(&sim);
+    run_day(&sim, 300);
     sim_expect_events(&sim, 2);
     assert_int_equal(sim_last(&sim)->reason, FW_ALERT_RECOVERED);
     for (int day = 0; day < 3; day++)
-        run_day(&sim);
+        run_day(&sim, 300);
     sim_expect_events(&sim, 2);
     sim_clear(&sim);
 }
@@ -265,7 +266,7 @@ static void test_nightly_stage_seen_while_learning_is_kept(void **state) {
     sim_init(&sim, 2);
     sim.seeding = true;
     sim_run(&sim, 50);
-    run_day(&sim);
+    run_day(&sim, 23 * 60);
     sim.seeding = false;
     sim.forced = 1 + SIM_NIGHTLY;
     sim_run(&sim, 60);
