@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "model/merge.h"
 
 #include <unistd.h>
 
-enum { REMARKS_SHOWN = 10, PROGRESS_EVERY_MS = 100, MAX_JOBS = 1024 };
+enum { REMARKS_SHOWN = 10, PROGRESS_EVERY_MS = 100, MAX_JOBS = 1024, FOLD_AT_NODES = 1 << 20 };
 
 const FwOption fw_input_options[] = {
     { "event", "EVENT",
@@ -186,20 +187,45 @@ int fw_input_read(const FwInput *input, const FwPaths *paths, FwBatch batch, FwB
     return paths->count > 1 ? fw_args_fail(input->args, "no readable profile") : FW_EXIT_FAILED;
 }
 
-static int keep_profile(FwBatchFile *file, void *context, FwError *err) {
-    (void)err;
-    *(FwProfile **)context = FW_TAKE(file->profile);
-    return 0;
+/* Adding up raw names is quickest, but each JVM brings its own. So a sum that grows large is folded into stable ones.
+ */
+typedef struct {
+    FwProfile *recent, *folded;
+    bool may_fold;
+} Sum;
+
+static void sum_clear(Sum *sum) {
+    fw_profile_free(sum->recent);
+    fw_profile_free(sum->folded);
+}
+
+static int fold(Sum *sum, FwError *err) {
+    FW_AUTO(fw_profile_freep) FwProfile *recent = FW_TAKE(sum->recent);
+    if (!sum->folded)
+        sum->folded = fw_profile_new(FW_NAMING_STABLE);
+    return fw_profile_merge(sum->folded, recent, err);
+}
+
+static int add_to_sum(FwBatchFile *file, void *context, FwError *err) {
+    Sum *sum = context;
+    int r = sum->may_fold && sum->recent && sum->recent->n_nodes > FOLD_AT_NODES ? fold(sum, err) : 0;
+    if (r == 0 && sum->recent)
+        r = fw_profile_merge(sum->recent, file->profile, err);
+    else if (r == 0)
+        sum->recent = FW_TAKE(file->profile);
+    return r < 0 ? fw_error_prefix(err, r, "%s: ", file->path) : 0;
 }
 
 int fw_input_sum(const FwInput *input, const FwPaths *paths, FwProfile **out, FwBatchResult *result) {
-    /* A lone file is its own sum, which saves a copy of what may be a very large tree. */
-    FW_AUTO(fw_profile_freep) FwProfile *sum = paths->count > 1 ? fw_profile_new(FW_NAMING_RAW) : NULL;
-    FwBatch batch = { .into = sum, .take = sum ? NULL : keep_profile, .context = &sum };
-    int status = fw_input_read(input, paths, batch, result);
-    if (status == FW_EXIT_OK)
-        *out = FW_TAKE(sum);
-    return status;
+    FW_AUTO(sum_clear) Sum sum = { .may_fold = !input->read.verbatim };
+    int status = fw_input_read(input, paths, (FwBatch){ .take = add_to_sum, .context = &sum }, result);
+    if (status != FW_EXIT_OK)
+        return status;
+    FwError err;
+    if (sum.folded && fold(&sum, &err) < 0)
+        return fw_args_fail(input->args, "%s", err.message);
+    *out = sum.folded ? FW_TAKE(sum.folded) : FW_TAKE(sum.recent);
+    return FW_EXIT_OK;
 }
 
 int fw_input_merge(const FwInput *input, const char *const *names, size_t count, FwProfile **out) {

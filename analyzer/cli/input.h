@@ -24,7 +24,7 @@ int fw_input_list(const FwInput *input, const char *const *names, size_t count, 
 /* fw_batch_read, where @batch need only have `into` or callbacks. Shows progress on a terminal, reports notes and
  * skipped files, and fails if no profile was read. */
 int fw_input_read(const FwInput *input, const FwPaths *paths, FwBatch batch, FwBatchResult *result);
-/* The same for a command that only wants the sum, as a RAW profile. */
+/* The same for a command that only wants the sum. It is RAW, but without --raw a very large one is STABLE. */
 int fw_input_sum(const FwInput *input, const FwPaths *paths, FwProfile **out, FwBatchResult *result);
 /* fw_input_list, then fw_input_sum. */
 int fw_input_merge(const FwInput *input, const char *const *names, size_t count, FwProfile **out);

@@ -29,12 +29,13 @@ static void listing_clear(Listing *listing) {
 }
 
 /* A marker such as [unknown_Java] is no function, so only a raw listing ranks it. */
-static void list_functions(Listing *listing, bool raw, FwHotspotOrder order, uint64_t limit) {
+static void list_functions(Listing *listing, const FwArgs *args, FwHotspotOrder order, uint64_t limit) {
+    bool raw = fw_args_has(args, "raw"), by_thread = fw_args_has(args, "by-thread");
     fw_hotspots_init(&listing->hotspots, listing->profile, raw ? FW_NAMING_RAW : FW_NAMING_FUNCTION);
     listing->functions = fw_hotspots_order(&listing->hotspots, order);
     for (uint32_t i = 0; i < listing->hotspots.count; i++) {
         const FwHotspot *item = &listing->hotspots.items[listing->functions[i]];
-        if (item->marker && !raw)
+        if (item->marker && !raw && !(by_thread && item->type == FW_FRAME_THREAD))
             listing->unranked += item->self;
         else if (listing->n_functions < limit)
             listing->functions[listing->n_functions++] = listing->functions[i];
@@ -218,7 +219,7 @@ static int run(const FwArgs *args) {
 
     bool raw = fw_args_has(args, "raw");
     FW_AUTO(listing_clear) Listing listing = { .profile = profile, .files = &files };
-    list_functions(&listing, raw, (FwHotspotOrder)order, limit);
+    list_functions(&listing, args, (FwHotspotOrder)order, limit);
     FW_AUTO(fw_profile_freep) FwProfile *by_name = NULL;
     if (fw_args_has(args, "stacks")) {
         listing.profile = by_name =

@@ -194,6 +194,14 @@ static void note_if_wall(FwReading *reading, const FwProfile *profile) {
                         "taken as cpu, but most of its stacks are waiting; if it is wall time, say --event wall");
 }
 
+static void note_if_time(FwReading *reading, const FwProfile *profile) {
+    for (uint32_t node = 1; node < profile->n_nodes; node++)
+        if (profile->nodes[node].self && profile->nodes[node].self < SUM_PER_STACK)
+            return;
+    if (profile->total)
+        fw_reading_note(reading, "taken as samples, but every count is very large; if they are time, say --metric ns");
+}
+
 static void settle_event(FwReading *reading, const FwProfile *profile, Kind *kind) {
     const FwReadOptions *options = &reading->options;
     read_title(reading->info->title, kind);
@@ -205,6 +213,8 @@ static void settle_event(FwReading *reading, const FwProfile *profile, Kind *kin
     kind->event = told ? fw_event_name(told) : fw_text_equal(kind->unit, "bytes") ? "alloc" : "cpu";
     if (!told)
         note_if_wall(reading, profile);
+    if (!*kind->unit && !options->metric && fw_event_is_time(kind->event))
+        note_if_time(reading, profile);
 }
 
 int fw_bare_tree_deliver(FwReading *reading, FwProfile **profile, const char *unit) {

@@ -4,6 +4,7 @@
 #include "formats/writer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char *mark_of(FwFrameType type) {
     switch (type) {
@@ -52,6 +53,9 @@ int fw_write_collapsed(FwWriting *writing) {
             continue;
         fw_buffer_add(writing->out, stack.data, stack.size);
         fw_buffer_printf(writing->out, " %" PRIu64 "\n", node->self);
+        /* An open bracket looks like a thread's name that a newline broke, and a blank line says that it is not. */
+        if (*stack.data == '[' && !strchr(strrchr(stack.data, '['), ']'))
+            fw_buffer_add_byte(writing->out, '\n');
         int r = fw_writing_flush(writing);
         if (r < 0)
             return r;

@@ -55,6 +55,18 @@ bool fw_filter_time(const FwReadFilter *filter, int64_t time_ns, int64_t start_n
            (filter->until.kind == FW_BOUND_NONE || is_before(time_ns, start_ns, filter->until));
 }
 
+static int64_t bound_ms(FwTimeBound bound, int64_t start_ms, int64_t unset_ms) {
+    return bound.kind == FW_BOUND_NONE ? unset_ms : bound.ms + (bound.kind == FW_BOUND_OFFSET ? start_ms : 0);
+}
+
+void fw_filter_range(const FwReadFilter *filter, FwProfileMeta *meta) {
+    int64_t since_ms = bound_ms(filter->since, meta->start_ms, 0),
+            until_ms = bound_ms(filter->until, meta->start_ms, INT64_MAX);
+    bool outside = !meta->end_ms || meta->end_ms < since_ms || meta->start_ms >= until_ms || since_ms > until_ms;
+    meta->start_ms = outside ? 0 : FW_MAX(meta->start_ms, since_ms);
+    meta->end_ms = outside ? 0 : FW_MIN(meta->end_ms, until_ms);
+}
+
 static void drop(FwProfile *profile, uint32_t node) {
     if (fw_profile_take_weight(profile, node))
         profile->meta.n_samples = 0; /* How many were behind that weight is not known. */

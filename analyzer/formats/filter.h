@@ -24,6 +24,9 @@ int fw_filter_context(FwReading *reading, const FwSampleContext *context);
 /* Is @time_ns within the bounds, in a recording that began at @start_ns? */
 bool fw_filter_time(const FwReadFilter *filter, int64_t time_ns, int64_t start_ns);
 
+/* Narrows the time range of a whole recording to the bounds; one that lies outside them is left with none. */
+void fw_filter_range(const FwReadFilter *filter, FwProfileMeta *meta);
+
 /* Applies focus, exclude and space. */
 void fw_filter_frames(FwReading *reading, FwProfile *profile);
 /* For a bare call tree: applies the filters on context and time. */

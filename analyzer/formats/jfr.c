@@ -28,6 +28,9 @@ typedef struct {
     FwJfrScan scan;
     FwTally tally;
     bool any_sleeping;
+    FwInterner timed_stacks;
+    uint64_t *ticks_so_far; /* by @timed_stacks */
+    size_t ticks_capacity;
 } Chunk;
 
 static void chunk_clear(Chunk *chunk) {
@@ -36,6 +39,8 @@ static void chunk_clear(Chunk *chunk) {
     fw_jfr_pools_clear(&chunk->pools);
     fw_jfr_scan_clear(&chunk->scan);
     fw_tally_clear(&chunk->tally);
+    fw_interner_clear(&chunk->timed_stacks);
+    free(chunk->ticks_so_far);
 }
 
 /* What the samples with one key are. */
@@ -126,8 +131,22 @@ static const char *unit_of(const FwReading *reading, FwSampleMeasure measure, in
     return named || !reading->options.metric ? sum : NULL;
 }
 
+/* A stack's running total is rounded, and not each part, so that any cut into windows or threads gives the same sum. */
+static uint64_t ticks_to_ns(Chunk *chunk, const FwJfrSum *sum) {
+    uint64_t key[] = { sum->key.stack, sum->key.class_key };
+    size_t count = chunk->timed_stacks.count;
+    uint32_t id = fw_interner_add(&chunk->timed_stacks, key, sizeof(key), sum->key.kind);
+    FW_GROW(chunk->ticks_so_far, chunk->ticks_capacity, count + 1);
+    uint64_t before = id < count ? chunk->ticks_so_far[id] : 0, after = before + sum->value;
+    double ns = (double)after * chunk->bytes.ns_per_tick;
+    if (after > INT64_MAX || ns >= 0x1p63)
+        return UINT64_MAX;
+    chunk->ticks_so_far[id] = after;
+    return (uint64_t)ns - (uint64_t)((double)before * chunk->bytes.ns_per_tick);
+}
+
 /* Past INT64_MAX it gives some value that is, which the tally then refuses. */
-static uint64_t weight_of(const Chunk *chunk, const FwJfrSum *sum, const char *unit, int64_t interval_ns) {
+static uint64_t weight_of(Chunk *chunk, const FwJfrSum *sum, const char *unit, int64_t interval_ns) {
     FwSampleMeasure measure = fw_jfr_sample_types[sum->key.kind].measure;
     uint64_t product;
     if (fw_text_equal(unit, "samples"))
@@ -136,8 +155,7 @@ static uint64_t weight_of(const Chunk *chunk, const FwJfrSum *sum, const char *u
         return sum->value;
     if (measure == FW_WEIGHS_INTERVAL)
         return __builtin_mul_overflow(sum->count, (uint64_t)interval_ns, &product) ? UINT64_MAX : product;
-    double ns = (double)sum->value * chunk->bytes.ns_per_tick;
-    return ns < 0x1p63 ? (uint64_t)ns : UINT64_MAX;
+    return ticks_to_ns(chunk, sum);
 }
 
 static int tally_sum(Chunk *chunk, const FwJfrSum *sum) {

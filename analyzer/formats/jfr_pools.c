@@ -131,17 +131,20 @@ static int read_checkpoint(FwJfrPools *pools, uint64_t offset, uint64_t *back) {
 
 /* The keys differ between writers, and "Native" is C to async-profiler but a native Java method to the JDK. */
 static void learn_enumerations(FwJfrPools *pools) {
+    bool knows_tiers = false; /* Before async-profiler told JIT tiers apart, it called every Java frame interpreted. */
     for (uint64_t key = 0; key < FW_JFR_FRAME_TYPES; key++) {
         pools->by_profiler |= fw_text_equal(name_of(pools, FW_POOL_FRAME_TYPES, key), "Kernel");
+        knows_tiers |= fw_text_equal(name_of(pools, FW_POOL_FRAME_TYPES, key), "C1 compiled");
         pools->has_default_state |= fw_text_equal(name_of(pools, FW_POOL_STATES, key), "STATE_DEFAULT");
     }
     for (uint64_t key = 0; key < FW_JFR_FRAME_TYPES; key++) {
         const char *name = name_of(pools, FW_POOL_FRAME_TYPES, key);
         bool native = fw_text_equal(name, "C++") || (pools->by_profiler && fw_text_equal(name, "Native"));
-        pools->frame_types[key] = native                               ? FW_FRAME_NATIVE
-                                  : fw_text_equal(name, "Kernel")      ? FW_FRAME_KERNEL
-                                  : fw_text_equal(name, "Interpreted") ? FW_FRAME_INTERPRETED
-                                                                       : FW_FRAME_JAVA;
+        bool interpreted = fw_text_equal(name, "Interpreted") && (knows_tiers || !pools->by_profiler);
+        pools->frame_types[key] = native                          ? FW_FRAME_NATIVE
+                                  : fw_text_equal(name, "Kernel") ? FW_FRAME_KERNEL
+                                  : interpreted                   ? FW_FRAME_INTERPRETED
+                                                                  : FW_FRAME_JAVA;
     }
 }
 

@@ -5,6 +5,8 @@
 #include "formats/perf_line.h"
 #include "formats/tally.h"
 
+enum { SHORTEST_SURE_ADDRESS = 12 };
+
 typedef struct {
     bool by_period;
     int64_t period; /* of all its samples; 0 if they differ */
@@ -68,7 +70,8 @@ static bool sniff(const char *head, size_t size) {
         return perf_header;
     if (!fw_perf_parse_sample(line, &sample))
         return false;
-    if (sample.rest.size && fw_perf_parse_frame(sample.rest, &frame) && frame.library.size)
+    if (sample.rest.size && fw_perf_parse_frame(sample.rest, &frame) &&
+        (frame.library.size || (sample.tid.set && frame.address.size >= SHORTEST_SURE_ADDRESS)))
         return true;
     line = next_line(&head);
     if (line.size && (*line.text == '\t' || *line.text == ' ') && fw_perf_parse_frame(line, &frame))

@@ -93,10 +93,17 @@ static void parse_rest(FwLine line, FwLine last_field, FwPerfSample *sample) {
     sample->rest = fw_line_trim((FwLine){ rest, (size_t)(line.text + line.size - rest) });
 }
 
+/* An address can be all digits too, but a symbol follows it, and a symbol such as "add" has no other after it. */
+static bool may_be_period(const FwLine *words, size_t count, size_t at) {
+    if (at + 1 == count || is_event(words[at + 1]))
+        return true;
+    bool address_follows = strspn(words[at + 1].text, "0123456789abcdef") == words[at + 1].size;
+    return address_follows && at + 2 < count && *words[at + 2].text != '(';
+}
+
 static bool parse_timed(FwLine line, const FwLine *words, size_t count, size_t at, FwPerfSample *sample) {
     parse_origin(words, at, sample);
-    /* Without an event's name, a number is the period only if it is alone: an address can be all digits. */
-    if (at + 1 < count && (at + 2 == count || is_event(words[at + 2])) && parse_number(words[at + 1], &sample->period))
+    if (at + 1 < count && may_be_period(words, count, at + 1) && parse_number(words[at + 1], &sample->period))
         at++;
     if (at + 1 < count && is_event(words[at + 1])) {
         at++;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/events.h"
+#include "formats/filter.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -63,8 +64,10 @@ static int run(const FwReadInput *input, const FwReadOptions *options, const FwW
     /* One chunk of a growing recording may lack an event that the others have. */
     if (r == 0 && !(windowing && windowing->offset))
         r = fw_events_check(&reading);
-    if (r == 0 && out)
+    if (r == 0 && out) {
         *out = reading.result ? FW_TAKE(reading.result) : fw_profile_new(FW_NAMING_RAW);
+        fw_filter_range(&reading.options.filter, &(*out)->meta);
+    }
     fw_profile_free(reading.result);
     fw_source_close(&reading.source);
     return r == 0 || reading.stopped ? r : fw_error_prefix(err, r, "%s: ", input->name);

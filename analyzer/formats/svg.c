@@ -7,7 +7,7 @@
 
 #include <strings.h>
 
-enum { MAX_RECT_SIZE = 1024 };
+enum { MAX_RECT_SIZE = 1024, MAX_LINES_IN_FRAME = 32 };
 
 typedef struct {
     int64_t x, y; /* in hundredths of a pixel */
@@ -21,6 +21,7 @@ typedef struct {
     Shape *shapes;
     size_t n_shapes, capacity;
     FwBuffer element, name;
+    unsigned n_lines_waiting;
     char unit[32];
     bool ended;
 } Picture;
@@ -175,13 +176,16 @@ static int read_line(Picture *picture, FwLine line) {
     FwBuffer *element = &picture->element;
     fw_buffer_add(element, line.text, strlen(line.text));
     fw_buffer_add_byte(element, '\n');
-    const char *rest = element->data;
-    int r = strchr(line.text, '>') || element->size == line.size + 1 ? read_shapes(picture, element->data, &rest) : 0;
+    const char *rest;
+    int r = read_shapes(picture, element->data, &rest);
     size_t left = rest ? element->size - (size_t)(rest - element->data) : 0;
-    if (left && rest != element->data)
+    picture->n_lines_waiting = rest == element->data ? picture->n_lines_waiting + 1 : 0;
+    if (left)
         memmove(element->data, rest, left);
     fw_buffer_truncate(element, left);
-    return r < 0 ? r : fw_reading_check_name(reading, left / 2);
+    if (r == 0 && picture->n_lines_waiting > MAX_LINES_IN_FRAME)
+        return fw_reading_fail(reading, FW_READ_DAMAGED, "a frame's title has no end");
+    return r < 0 ? r : fw_reading_check_held(reading, left, "the lines of a frame");
 }
 
 static int by_place(const void *left, const void *right) {

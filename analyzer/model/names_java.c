@@ -14,7 +14,17 @@ static size_t method_size(const char *raw) {
     return digits > 1 && digits < size && raw[digits - 1] == ':' ? digits - 1 : size;
 }
 
+/* The JVM's map for perf has "long a.b.Class.method(int)". */
+static const char *without_return_type(const char *raw) {
+    const char *space = raw + strcspn(raw, " :<(");
+    if (*space != ' ')
+        return raw;
+    const char *end = space + 1 + strcspn(space + 1, " :(");
+    return *end == '(' && memchr(space, '.', (size_t)(end - space)) ? space + 1 : raw;
+}
+
 bool fw_java_is_method(const char *raw) {
+    raw = without_return_type(raw);
     if (fw_ends_with(raw, "[]") && !strpbrk(raw, " :"))
         return true; /* an allocated array */
     size_t size = method_size(raw);
@@ -127,6 +137,7 @@ void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out) {
 }
 
 void fw_java_stable_method(const char *raw, FwBuffer *out) {
+    raw = without_return_type(raw);
     fw_java_stable_class(raw, method_size(raw), out);
     const char *last = out->size ? memrchr(out->data, '.', out->size) : NULL;
     if (!last || fw_ends_with(out->data, "[]") || memchr(out->data, '/', out->size))
