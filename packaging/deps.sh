@@ -8,13 +8,13 @@ APT_BUILD=(gcc libc6-dev make cmake pkg-config zstd "${APT_LIBRARIES[@]}")
 APT_TEST=(
     libcmocka-dev clang-format clang-tidy shellcheck flake8 git
     python3-pytest python3-pytest-xdist
-    openssl
+    openssl time
 )
 APT_SYSTEM=(
     clang libclang-rt-dev
     prometheus prometheus-alertmanager
     postgresql clickhouse-server
-    default-jdk-headless linux-perf
+    default-jdk-headless linux-perf golang-go
     systemd systemd-container lintian man-db procps
 )
 APT_PACKAGE=(git debhelper dpkg-dev fakeroot rpm)

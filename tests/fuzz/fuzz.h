@@ -1,0 +1,84 @@
+/* What the fuzzers of the readers share: each reads its input in several ways, and checks that they agree. */
+#pragma once
+#include "base/memory.h"
+#include "base/text.h"
+#include "formats/read.h"
+#include "formats/write.h"
+#include "model/merge.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define REQUIRE(condition)                                                                                             \
+    do {                                                                                                               \
+        if (!(condition)) {                                                                                            \
+            fprintf(stderr, "%s:%d: not true: %s\n", __FILE__, __LINE__, #condition);                                  \
+            abort();                                                                                                   \
+        }                                                                                                              \
+    } while (0)
+
+/* Small, so that the fuzzer reaches them. */
+static const FwReadLimits fuzz_limits = { 1 << 20, 1 << 20, 20000, 2000, 8 << 10, 2 << 20 };
+
+static inline void check_tree(const FwProfile *profile) {
+    uint64_t sum = profile->nodes[FW_ROOT].self;
+    for (uint32_t node = 1; node < profile->n_nodes; node++) {
+        REQUIRE(profile->nodes[node].parent < node && profile->nodes[node].frame < fw_profile_n_frames(profile));
+        REQUIRE(profile->nodes[node].self <= INT64_MAX - sum);
+        sum += profile->nodes[node].self;
+    }
+    REQUIRE(sum == profile->total);
+}
+
+/* Naming and writing keep the total. The size picks one format, as SPAA is slow to read back. */
+static inline void check_outputs(const FwProfile *profile, size_t size) {
+    FW_AUTO(fw_profile_freep) FwProfile *functions = fw_profile_convert(profile, FW_NAMING_FUNCTION);
+    REQUIRE(functions->total == profile->total);
+    FwWriteFormat format = (FwWriteFormat)(size % 4);
+    FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
+    if (fw_write_buffer(profile, format, 1 << 16, &text, NULL) < 0 || format != FW_WRITE_SPAA)
+        return;
+    FW_AUTO(fw_profile_freep) FwProfile *again = NULL;
+    FwReadInput input = { .name = "written", .data = text.data, .size = text.size };
+    int r = fw_read(&input, NULL, &again, NULL, NULL);
+    REQUIRE(r < 0 ? !*profile->meta.event : again->total == profile->total);
+}
+
+static inline int check_window(FwReadWindow *window, void *context, FwError *err) {
+    (void)context;
+    (void)err;
+    check_tree(window->profile);
+    REQUIRE(window->event < window->info->n_events && window->profile->meta.start_ms <= window->profile->meta.end_ms);
+    return 0;
+}
+
+static inline FwReadOptions filtered_options(size_t size) {
+    static FwPattern *pattern;
+    if (!pattern)
+        REQUIRE(fw_pattern_new("a.*[0-9]", &pattern, NULL) == 0);
+    FwReadOptions options = { .limits = fuzz_limits, .hash = true, .by_thread = size & 1, .verbatim = size & 2 };
+    options.metric = size % 3 ? NULL : "samples";
+    options.filter.thread = size % 5 ? NULL : pattern;
+    options.filter.exclude = size % 7 ? NULL : pattern;
+    options.filter.since = (FwTimeBound){ size % 11 ? FW_BOUND_NONE : FW_BOUND_OFFSET, 500 };
+    options.filter.space = size % 13 ? FW_SPACE_ANY : FW_SPACE_USER;
+    return options;
+}
+
+/* Input of another format is turned away, which keeps a fuzzer on its own reader. NULL takes any. */
+static inline int fuzz_reader(const char *format, const uint8_t *data, size_t size) {
+    FwReadInput input = { .name = "input", .data = size ? (const void *)data : "", .size = size };
+    FW_AUTO(fw_profile_freep) FwProfile *profile = NULL;
+    FwReadInfo info;
+    FwError err = { "" };
+    int r = fw_read(&input, &(FwReadOptions){ .limits = fuzz_limits, .keep_idle = true }, &profile, &info, &err);
+    REQUIRE(r == 0 ? profile != NULL : fw_starts_with(err.message, "input: ") && err.message[strlen("input: ")]);
+    if (format && !(info.format && fw_text_equal(info.format, format)))
+        return -1;
+    if (r < 0)
+        return 0;
+    check_tree(profile);
+    check_outputs(profile, size);
+    FwReadOptions options = filtered_options(size);
+    fw_read_windows(&input, &options, &(FwWindowing){ .window_ms = 1000, .on_window = check_window }, NULL, NULL);
+    return 0;
+}

@@ -1,0 +1,58 @@
+"""Writes a starting corpus for each fuzzer: python3 tests/fuzz/seeds.py FOLDER makes FOLDER/NAME for fuzz_NAME."""
+import gzip
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from support import profiles  # noqa: E402
+
+VARIED = {"[pool;1 tid=12];java/lang/Thread.run;a/B$$Lambda$1.0x00007f01.apply;byte[]": 70,
+          "[CPU-1];[it's tid=13];clone3;void ns::T<(a)1>::f(int) const [clone .cold];futex_wait": 20,
+          "[unknown_Java];/tmp/lib-12345678901.so (deleted)": 5, "main;malloc_hook": 5}
+
+
+def related_spaa():
+    exclusive = {"frame": 2, "weights": [{"metric": "period", "value": 4}]}
+    inlined = {"type": "frame", "id": 3, "func": "0x1", "dso": 1, "ip": "0x1", "inline_depth": 1, "srcline": "a.c:1",
+               "func_resolved": False}
+    return profiles.ndjson(
+        profiles.spaa_header(), *profiles.spaa_frames("main", "a"), inlined,
+        profiles.spaa_stack("U", [2, 1], {"tid": 1, "comm": "a1"}, stack_type="user", related_stacks=["K"],
+                            exclusive=exclusive),
+        profiles.spaa_stack("K", [3], stack_type="kernel"), profiles.spaa_stack(2 ** 64 - 1, [1]),
+        profiles.spaa_window(0, 1, U=5, K=10), profiles.spaa_window(1, 2, U=5))
+
+
+def seeds():
+    plain = profiles.one_of_each()
+    text = plain["collapsed"]
+    marked = profiles.collapsed(VARIED) + "# note\n[line\nbreak tid=3];a.B.c_[j];sys_read_[k] 1.0\n"
+    perf = ("# perf version : 6.1\n" + profiles.perf_sample("main;read;vfs_read_[k]", "GC 1", event="cycles:u")
+            + profiles.perf_sample("main;[unknown]", time=102.5) + "  a1 5 103.1: 9 cpu-clock: 4a0 f (/a)\n  a.c:1\n")
+    return {
+        "collapsed": [text, marked],
+        "html": [plain["html2"], plain["html4"],
+                 profiles.html2(VARIED, "Wall clock profile (ns)").replace("')", "',1,2,3)"),
+                 profiles.html4(profiles.reverse(VARIED), "x", "const units = 'bytes';\nlet inverted = true")],
+        "svg": [plain["svg"], profiles.svg(VARIED, lambda boxes: boxes[::-1], row=16)],
+        "jfr": [plain["jfr"], profiles.mixed_jfr(), profiles.mixed_jfr() + plain["jfr"]],
+        "spaa": [plain["spaa"], profiles.timed_spaa(), related_spaa()],
+        "perf": [plain["perf"], perf],
+        "source": [gzip.compress(text, mtime=0) * 2, gzip.compress(plain["jfr"], mtime=0),
+                   text.decode().encode("utf-16"),
+                   subprocess.run(["zstd", "--no-check"], input=text, capture_output=True, check=True).stdout],
+        "stored": [text, marked, b"FWPT\1",
+                   b"\1\3cpu\7samples\0\0\0\0\0\1\1k\1v\2\0\2ab\1\0\1\1c\3\3a:1\2\0\0\0\1\0\1\2"],
+    }
+
+
+def write(folder):
+    for name, inputs in seeds().items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(inputs):
+            (folder / name / f"seed-{number}").write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
