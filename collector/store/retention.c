@@ -160,11 +160,12 @@ static bool delete_unused_series(FwSql *sql, FwScope scope) {
 /* Looking may take long, so it is done without the write lock: no new row can refer to a book this old. */
 static int64_t find_unused_book(FwStore *store) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_READ);
-    int64_t book = fw_sql_number(sql, "SELECT MIN(book) FROM book_pages");
-    bool unused = book < fw_books_newest(sql) - FW_BOOKS_IN_USE &&
-                  !fw_sql_number(sql, "SELECT 1 FROM rollups WHERE book = ? LIMIT 1", fw_sql_int(book)) &&
-                  !fw_sql_number(sql, "SELECT 1 FROM profiles WHERE book = ? LIMIT 1", fw_sql_int(book));
-    return unused && fw_sql_check(sql, NULL) == 0 ? book : 0;
+    int64_t book = fw_sql_number(sql,
+                                 "SELECT book FROM book_pages b WHERE page = 0 AND book < ?"
+                                 " AND book NOT IN (SELECT DISTINCT book FROM rollups)"
+                                 " AND NOT EXISTS (SELECT 1 FROM profiles p WHERE p.book = b.book) LIMIT 1",
+                                 fw_sql_int(fw_books_newest(sql) - FW_BOOKS_IN_USE));
+    return fw_sql_check(sql, NULL) == 0 ? book : 0;
 }
 
 static int tidy_tables(FwStore *store, FwError *err) {

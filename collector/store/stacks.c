@@ -118,8 +118,9 @@ typedef struct {
 } Cuts;
 
 static void fold(const FwStacks *in, const uint64_t *total, Cuts cuts, FwTreeSum *out) {
-    FW_AUTO(fw_freep) uint32_t *nearest = FW_NEW(uint32_t, in->count);
-    FW_AUTO(fw_freep) uint32_t *hub = FW_NEW(uint32_t, in->count);
+    FW_AUTO(fw_freep) uint32_t *nearest = fw_realloc(NULL, in->count, sizeof(uint32_t));
+    FW_AUTO(fw_freep) uint32_t *hub = fw_realloc(NULL, in->count, sizeof(uint32_t));
+    nearest[FW_ROOT] = hub[FW_ROOT] = FW_ROOT;
     reserve(out, 0);
     out->stacks.nodes[FW_ROOT].self = in->nodes[FW_ROOT].self;
     for (size_t i = 1; i < in->count; i++) {
@@ -130,7 +131,8 @@ static void fold(const FwStacks *in, const uint64_t *total, Cuts cuts, FwTreeSum
         if (!kept && !node->self)
             continue;
 
-        reserve(out, 2);
+        if (out->stacks.count + 2 > FW_MIN(out->stacks.capacity, out->first_child_capacity))
+            reserve(out, 2);
         uint32_t caller = kept || node->self > cuts.leaf_above ? nearest[i] : hub[i];
         bool parent_kept = node->parent == FW_ROOT || total[node->parent] > cuts.keep_above;
         if (!(parent_kept && caller == nearest[i]) && out->stacks.nodes[caller].frame != cuts.marker)

@@ -120,9 +120,10 @@ int fw_store_connect(const FwStoreSettings *settings, FwSqlMode access, FwStore 
     pthread_cond_init(&store->committed, NULL);
     pthread_cond_init(&store->query_ended, NULL);
     r = fw_database_open_for(settings->database, access, &store->database, err);
-    if (r == 0)
-        *out = FW_TAKE(store);
-    return r;
+    if (r < 0)
+        return r;
+    *out = FW_TAKE(store);
+    return 0;
 }
 
 int fw_store_attach(FwStore *store, FwSql *sql, FwError *err) {
@@ -164,8 +165,9 @@ static int prepare(FwStore *store, FwError *err) {
 int fw_store_open(const FwStoreSettings *settings, FwStore **out, FwError *err) {
     FW_AUTO(fw_store_closep) FwStore *store = NULL;
     int r = fw_store_connect(settings, FW_SQL_WRITE, &store, err);
-    if (r == 0)
-        r = prepare(store, err);
+    if (r < 0)
+        return r;
+    r = prepare(store, err);
     if (r < 0)
         return r;
     if (!fw_database_is_postgres(store->database)) {

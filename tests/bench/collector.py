@@ -44,7 +44,7 @@ def sqlite_rows(database, statement):
 def measure_ingest(collector, windows):
     load = run_load(windows, collector, seconds=15, start=int(time.time()) - 60)
     count, rate = load["acknowledged"], load["acknowledged"] / load["seconds"]
-    print(f"500 hosts flat out for 15 s, with {load['trees']} real trees of {load['tree_bytes'] / 1000:.0f} kB as pushed")
+    print(f"500 hosts flat out for 15 s: {load['trees']} real trees, of {load['tree_bytes'] / 1000:.0f} kB as pushed")
     show("acknowledged", f"{rate:.0f} a second, {rate / DESIGN_RATE:.1f} x the design load", rate >= 3 * DESIGN_RATE)
     whole = stored(collector) == (count, load["total"])
     show("every acknowledged profile stored", "yes" if whole else "no", whole)
@@ -53,14 +53,15 @@ def measure_ingest(collector, windows):
 
 def measure_cost(collector, windows, count_rows):
     """A burst leaves the hourly roll-ups for later, so the lasting rate comes from the cost of a finished hour."""
-    count = run_load(windows, collector, hosts=10, count=4800, start=int(time.time()) // HOUR * HOUR - 2 * HOUR)["acknowledged"]
+    start = int(time.time()) // HOUR * HOUR - 2 * HOUR
+    count = run_load(windows, collector, hosts=10, count=4800, start=start)["acknowledged"]
     unrolled = "SELECT COUNT(*) FROM profiles WHERE fleet_parent = 0 OR job_parent = 0 OR host_parent = 0"
     wait_for("the roll-ups", lambda: time.sleep(1) or count_rows(unrolled) == 0, 600)
     folder = Path(f"/proc/{collector.process.pid}")
     whole, upkeep = cpu_seconds(folder / "stat"), max(map(cpu_seconds, folder.glob("task/*/stat")))
     lasting = count / max(upkeep, whole / 2)
     print("A whole hour of 10 hosts, with all its roll-ups")
-    show("collector's CPU", f"{1000 * whole / count:.1f} ms a profile, of which {1000 * upkeep / count:.1f} in roll-ups")
+    show("collector's CPU", f"{1000 * whole / count:.1f} ms a profile, {1000 * upkeep / count:.1f} of it in roll-ups")
     show("so two cores can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
          lasting >= 3 * DESIGN_RATE)
     return count
@@ -121,16 +122,36 @@ def bench_sqlite(folder, windows):
     show("time at ten times the history", "timeline {:.2f} x, flame graph {:.2f} x".format(*ratios), max(ratios) < 2)
 
 
+def server_cpu_seconds(*servers):
+    """With their children, living or not."""
+    ticks = 0
+    for pid in (server.process.pid for server in servers):
+        for member in [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]:
+            with contextlib.suppress(OSError):
+                ticks += sum(map(int, Path(f"/proc/{member}/stat").read_text().rsplit(")", 1)[1].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def bench_servers(folder, windows, engine):
     with contextlib.ExitStack() as servers:
         postgres = servers.enter_context(contextlib.closing(Postgres()))
-        settings = ""
-        if engine == "clickhouse":
-            settings = servers.enter_context(contextlib.closing(ClickHouse())).settings
+        cluster = servers.enter_context(contextlib.closing(ClickHouse())) if engine == "clickhouse" else None
+        settings, shards = (cluster.settings, cluster.shards) if cluster else ("", [])
+        with Collector(folder, database=postgres.new_database(), settings=settings) as collector:
+            before = server_cpu_seconds(postgres), server_cpu_seconds(*shards)
+            count = measure_cost(collector, windows, lambda query: int(postgres.query(collector.database, query)))
+            size = int(postgres.query(collector.database, "SELECT SUM(pg_total_relation_size(relid))"
+                                                          " FROM pg_stat_user_tables"))
+            usage = [("PostgreSQL", server_cpu_seconds(postgres) - before[0], size)]
+            if cluster:
+                size = sum(int(shard.query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active"))
+                           for shard in shards)
+                usage.append(("ClickHouse", server_cpu_seconds(*shards) - before[1], size))
+            for name, seconds, size in usage:
+                show(f"{name} for a profile, with roll-ups",
+                     f"{1000 * seconds / count:.1f} ms of CPU, {size / count / 1000:.1f} kB")
         with Collector(folder, database=postgres.new_database(), settings=settings) as collector:
             measure_ingest(collector, windows)
-        with Collector(folder, database=postgres.new_database(), settings=settings) as collector:
-            measure_cost(collector, windows, lambda statement: int(postgres.query(collector.database, statement)))
 
 
 def main(engine="sqlite"):

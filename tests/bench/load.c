@@ -181,7 +181,7 @@ static int push_all(Load *load, FwError *err) {
     printf("{\"acknowledged\": %" PRIu64 ", \"total\": %" PRIu64 ", \"retries\": %" PRIu64
            ", \"seconds\": %.3f, \"trees\": %zu, \"tree_bytes\": %zu}\n",
            load->acknowledged, load->total, load->retries, (double)(fw_time_monotonic_ms() - load->began_ms) / 1000,
-           load->n_windows, bytes / load->n_windows);
+           load->n_windows, bytes / FW_MAX(load->n_windows, 1));
     return load->failed ? fw_error_set(err, -EIO, "some pushes were never acknowledged") : 0;
 }
 
@@ -248,9 +248,9 @@ static int seed(const Load *load, const char *database, FwError *err) {
     int r = fw_series_init(&series, labels, err);
     if (r == 0)
         r = fw_store_open(&settings, &store, err);
-    if (r < 0)
+    if (r != 0)
         return r;
-    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
+    FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(fw_store_database(store), FW_SQL_WRITE);
     fw_series_ensure(sql, &series, INT64_MAX);
     r = fw_sql_commit(sql, err);
     for (size_t variant = 0; variant < SEED_VARIANTS && r == 0; variant++)

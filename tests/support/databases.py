@@ -69,7 +69,8 @@ class Postgres(Server):
             raise RuntimeError("PostgreSQL's server is not installed")
         super().__init__()
         self.bin, self.port, self.names = Path(found[-1]).parent, free_ports(1)[0], itertools.count()
-        if self.spawn(self.bin / "initdb", "-N", "-A", "trust", "-U", "test", "-E", "UTF8", "--no-locale", "data").wait():
+        initdb = self.spawn(self.bin / "initdb", "-N", "-A", "trust", "-U", "test", "-E", "UTF8", "--no-locale", "data")
+        if initdb.wait():
             raise RuntimeError("initdb failed:\n" + (self.folder / "log").read_text())
         self.start()
 

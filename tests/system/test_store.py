@@ -131,8 +131,8 @@ def test_a_store_moves_from_sqlite_to_the_cluster_and_back(tmp_path, postgres, c
         small.post("reports", report("r1"))
         wanted = everything(small)
         run(COLLECTOR, "copy", small.database, "--config", large.config, "--database", large.database)
-        busy = run(COLLECTOR, "copy", large.database, "--database", small.database, status=1)
-        assert "ClickHouse" in busy.stderr
+        refused = run(COLLECTOR, "copy", large.database, "--database", small.database, status=1)
+        assert "ClickHouse" in refused.stderr
     with large:
         assert everything(large) == wanted
         run(COLLECTOR, "backup", tmp_path / "backup.db", "--config", large.config, "--database", large.database)
@@ -147,7 +147,8 @@ def test_a_backup_made_during_pushes_is_one_whole_moment(tmp_path, windows):
         load = start_load(windows, live, count=600, rate=300, hosts=100, start=START)
         wait_for("pushes", lambda: live.get("profiles", limit=1)["count"] >= 200)
         run(COLLECTOR, "backup", tmp_path / "backup.db", "--database", live.database)
-        assert "in use" in run(COLLECTOR, "restore", tmp_path / "backup.db", "--database", live.database, status=1).stderr
+        refused = run(COLLECTOR, "restore", tmp_path / "backup.db", "--database", live.database, status=1)
+        assert "in use" in refused.stderr
         load = finish_load(load)
     run(COLLECTOR, "restore", tmp_path / "backup.db", "--database", restored.database)
     with restored:
@@ -164,13 +165,16 @@ def small_disk(tmp_path):
     folder = tmp_path / "disk"
     folder.mkdir()
     flags = ["--mount"] if os.geteuid() == 0 else ["--user", "--map-root-user", "--mount"]
-    holder = subprocess.Popen(["unshare", *flags, "sh", "-c", 'mount -t tmpfs -o size=12m disk "$0" && echo ok && exec cat',
-                               folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    script = 'mount -t tmpfs -o size=12m disk "$0" && echo ok && exec cat'
+    holder = subprocess.Popen(["unshare", *flags, "sh", "-c", script, folder], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE)
     with holder:
         if holder.stdout.readline() != b"ok\n":
             pytest.skip("cannot mount a file system in a private namespace")
         enter = [shutil.which("nsenter"), f"--target={holder.pid}", "--mount"]
-        yield folder, Path(f"/proc/{holder.pid}/root{folder}"), enter + ["--user", "--preserve-credentials"] * (len(flags) > 1)
+        if os.geteuid() != 0:
+            enter += ["--user", "--preserve-credentials"]
+        yield folder, Path(f"/proc/{holder.pid}/root{folder}"), enter
 
 
 def fill(path):
