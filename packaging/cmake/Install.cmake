@@ -41,6 +41,6 @@ if(FW_COLLECTOR)
   fw_install_service(collector collector)
   install(FILES systemd/flamewatch-collector.sysusers RENAME flamewatch-collector.conf DESTINATION lib/sysusers.d
           COMPONENT collector)
-  install(FILES config/prometheus-rules.yml docs/openapi.json docs/collector.md docs/scaling.md
-          DESTINATION ${docs}/flamewatch-collector COMPONENT collector)
+  install(FILES config/prometheus-rules.yml DESTINATION ${docs}/flamewatch-collector COMPONENT collector)
+  install(DIRECTORY docs DESTINATION ${docs}/flamewatch-collector COMPONENT collector)
 endif()
