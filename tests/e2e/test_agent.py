@@ -139,7 +139,7 @@ def test_each_finished_jfr_chunk_is_taken_once_across_restarts(tmp_path):
         agent.put("moved.jfr", first + second + third)
         agent.stop()
     agent.once()
-    for event in ("cpu", "wall"):
+    for event in ("cpu", "wall", "lock"):
         assert totals_by_event(agent)[event] == flamewatch_json("top", source, "--event", event, "--json")["total"]
     assert agent.status["profiles"] > 3 * len(totals_by_event(agent)) > 3, "chunks are cut into windows, by event"
 
