@@ -214,7 +214,8 @@ registerPage({
     const isAdmin = context.session.role === 'admin';
     const runs = new Slot(context.signal).keepFresh(TRACKING_REFRESH_MS);
     const picker = new ProcessPicker(context, () => runs.reload());
-    const offer = el('div');
+    const [offer, howToTurnOn] = [el('div'), noTrackersYet()];
+    const adminsOnly = el('p', { class: 'notice' }, 'Only an admin can start or stop tracking.');
     const stop = (/** @type {TrackingRunJson} */ { id }) =>
       attempt('Stopping', () => apiSend('POST', `tracking/${encodeURIComponent(id)}/stop`).then(() => runs.reload()));
 
@@ -223,13 +224,10 @@ registerPage({
      * @param {string | null} host
      */
     function showOffer(trackers, host) {
-      if (trackers.length && isAdmin) {
-        picker.show(trackers, host);
-        if (!picker.element.isConnected) fill(offer, picker.element);
-      } else if (!offer.firstChild || picker.element.isConnected) {
-        picker.list.clear();
-        fill(offer, trackers.length ? el('p', { class: 'notice' }, 'Only an admin can start or stop tracking.') : noTrackersYet());
-      }
+      const wanted = !trackers.length ? howToTurnOn : isAdmin ? picker.element : adminsOnly;
+      if (wanted === picker.element) picker.show(trackers, host);
+      else picker.list.clear();
+      if (offer.firstChild !== wanted) fill(offer, wanted);
     }
 
     const note = 'Take a closer look at one running process, without restarting it.';
