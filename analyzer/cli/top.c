@@ -19,7 +19,7 @@ typedef struct {
     uint32_t n_functions;
     uint32_t *stacks; /* nodes; NULL unless they were asked for */
     uint32_t n_stacks;
-    uint64_t unranked; /* self weight of markers that are not in @functions */
+    uint64_t unattributed; /* self weight of the root, and of markers that are not ranked */
 } Listing;
 
 static void listing_clear(Listing *listing) {
@@ -32,11 +32,12 @@ static void listing_clear(Listing *listing) {
 static void list_functions(Listing *listing, const FwArgs *args, FwHotspotOrder order, uint64_t limit) {
     bool raw = fw_args_has(args, "raw"), by_thread = fw_args_has(args, "by-thread");
     fw_hotspots_init(&listing->hotspots, listing->profile, raw ? FW_NAMING_RAW : FW_NAMING_FUNCTION);
+    listing->unattributed = listing->profile->nodes[FW_ROOT].self;
     listing->functions = fw_hotspots_order(&listing->hotspots, order);
     for (uint32_t i = 0; i < listing->hotspots.count; i++) {
         const FwHotspot *item = &listing->hotspots.items[listing->functions[i]];
         if (item->marker && !raw && !(by_thread && item->type == FW_FRAME_THREAD))
-            listing->unranked += item->self;
+            listing->unattributed += item->self;
         else if (listing->n_functions < limit)
             listing->functions[listing->n_functions++] = listing->functions[i];
     }
@@ -103,8 +104,7 @@ static void print_json(const Listing *listing) {
     json_object_set_new(json, "unit", fw_json_text(profile->meta.unit));
     json_object_set_new(json, "total", json_integer((json_int_t)profile->total));
     json_object_set_new(json, "idle", json_integer((json_int_t)profile->meta.idle));
-    json_object_set_new(json, "unattributed",
-                        json_integer((json_int_t)(profile->nodes[FW_ROOT].self + listing->unranked)));
+    json_object_set_new(json, "unattributed", json_integer((json_int_t)listing->unattributed));
     if (profile->meta.interval_ns)
         json_object_set_new(json, "interval_ns", json_integer(profile->meta.interval_ns));
     double seconds = fw_profile_seconds(profile, profile->total);
@@ -145,7 +145,7 @@ static void add_summary(FwBuffer *out, const Listing *listing) {
         fw_buffer_printf(out, "Left out: %s in idle threads, %.1f%% of all; --idle keeps them\n",
                          fw_format_count(profile->meta.idle, number),
                          percent(profile->meta.idle, profile->meta.idle + profile->total));
-    uint64_t unattributed = profile->nodes[FW_ROOT].self + listing->unranked;
+    uint64_t unattributed = listing->unattributed;
     if (unattributed)
         fw_buffer_printf(out, "In no known function: %s, %.1f%% of the total\n", fw_format_count(unattributed, number),
                          percent(unattributed, profile->total));

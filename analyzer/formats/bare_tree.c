@@ -144,7 +144,7 @@ static void read_frames(FwReading *reading, const FwProfile *profile, Kind *kind
         fw_reading_note(reading,
                         "guessed that it is a lock profile, as its stacks end in classes but none is an array");
 
-    if (!*kind->unit && !reading->options.metric && profile->total / endings.n_stacks >= SUM_PER_STACK) {
+    if (!*kind->unit && !reading->options.metric && profile->total >= endings.n_stacks * SUM_PER_STACK) {
         snprintf(kind->unit, sizeof(kind->unit), "%s", sum_unit(kind->event));
         fw_reading_note(reading, "guessed from their size that its weights are %s; --metric samples overrides that",
                         kind->unit);

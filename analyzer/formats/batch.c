@@ -95,8 +95,9 @@ static int take(Run *run, Outcome *outcome) {
 /* A file that does not show its event counts as the one asked for, but not next to files that do show it: else the
  * CPU profiles of a directory would be added to its allocations. */
 static bool surely_counts(const Run *run, const Outcome *outcome) {
-    const char *event = outcome->file.profile->meta.event;
-    if (run->second_round || run->paths->count == 1 || fw_text_equal(event, "cpu") || !outcome->file.profile->total)
+    const FwProfile *profile = outcome->file.profile;
+    bool weighs_nothing = !profile->total && !profile->meta.idle;
+    if (run->second_round || run->paths->count == 1 || fw_text_equal(profile->meta.event, "cpu") || weighs_nothing)
         return true;
     return run->options.event && (outcome->info.event_shown || run->options.default_event);
 }

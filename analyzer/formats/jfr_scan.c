@@ -136,7 +136,7 @@ static int add_sample(FwJfrScan *scan, FwSampleKind kind, const uint64_t *number
 }
 
 static uint8_t use_of(const char *type) {
-    for (uint8_t kind = 0; kind < FW_SAMPLE_KINDS; kind++)
+    for (int kind = 0; kind < FW_SAMPLE_KINDS; kind++)
         if (fw_text_equal(type, fw_jfr_sample_types[kind].type))
             return kind;
     return fw_text_equal(type, "jdk.ActiveSetting")    ? USE_SETTING

@@ -48,11 +48,10 @@ static int read_content(FwReading *reading) {
 static int run(const FwReadInput *input, const FwReadOptions *options, const FwWindowing *windowing, FwProfile **out,
                FwReadInfo *info, FwError *err) {
     FwReadInfo unasked;
-    FwReading reading = {
-        .options = with_defaults(options), .windowing = windowing, .info = info ? info : &unasked, .err = err
-    };
+    FwReadOptions filled = with_defaults(options);
+    FwReading reading = { .options = filled, .windowing = windowing, .info = info ? info : &unasked, .err = err };
     *reading.info = (FwReadInfo){ 0 };
-    int r = fw_source_open(&reading.source, input, &reading.options, windowing ? windowing->offset : 0, err);
+    int r = fw_source_open(&reading.source, input, &filled, windowing ? windowing->offset : 0, err);
     if (r == 0) {
         reading.stream = reading.source.stream;
         reading.info->compression = reading.source.compression;
