@@ -202,6 +202,9 @@ static void take_in_stragglers(FwDetector *detector, FwCause *cause, const FwVie
         const FwReading *reading = &now->readings[i];
         if (!reading->name || is_excluded(detector, reading->key, NULL))
             continue;
+        FwTally own = fw_view_tally(view, reading->key, fw_view_onset(view, reading->key));
+        if (fw_tally_excess(&own) > cause->level / 2 * own.total)
+            continue; /* What is this large is judged by itself, or a small alert could hide a grave one. */
         FwTally since = fw_view_tally(view, reading->key, onset);
         if (since.hits > fw_view_tally(view, reading->key, late).hits && fw_rise_may_join(view, reading->key, onset))
             add_member(cause, reading->key);

@@ -156,7 +156,7 @@ static void raise_function(FwWindow *window, const FwCost *function, double extr
     uint64_t weight = (uint64_t)(extra + 0.5);
     add_weight(window, &copy, weight, weight);
     for (size_t i = 0; i < window->n_costs; i++)
-        if (fw_cost_is_in(&copy, &window->costs[i]))
+        if (window->costs[i].work && fw_cost_is_in(&copy, &window->costs[i]))
             add_weight(window, &window->costs[i], weight, weight);
     window->samples = window->total += weight;
     window->work += weight;

@@ -128,6 +128,19 @@ static void test_second_change_is_a_second_alert(void **state) {
     }
 }
 
+static void test_small_alert_does_not_swallow_a_large_change(void **state) {
+    (void)state;
+    Sim sim;
+    sim_init(&sim, 1);
+    sim_run(&sim, 80);
+    sim.extras[0] = (SimExtra){ "udf/Mask.apply", 0.05 };
+    sim_await(&sim, 7);
+    sim.extras[1] = (SimExtra){ NEW, 0.3 };
+    sim_await(&sim, 5);
+    assert_string_equal(sim_last(&sim)->function, NEW);
+    sim_clear(&sim);
+}
+
 static void test_blips_are_quiet_and_hide_nothing(void **state) {
     (void)state;
     static const struct { int executors, minutes; } cases[] = { { 1, 1 }, { 8, 1 }, { 1, 10 }, { 8, 60 } };
@@ -327,6 +340,7 @@ int main(void) {
         cmocka_unit_test(test_rise_spread_over_tiny_functions),
         cmocka_unit_test(test_functions_that_rise_together_are_one_alert),
         cmocka_unit_test(test_second_change_is_a_second_alert),
+        cmocka_unit_test(test_small_alert_does_not_swallow_a_large_change),
         cmocka_unit_test(test_blips_are_quiet_and_hide_nothing),
         cmocka_unit_test(test_cost_that_moves_or_vanishes_is_quiet),
         cmocka_unit_test(test_interleaved_executors),
