@@ -37,6 +37,7 @@ typedef struct {
     Deferred *deferred;
     size_t n_deferred, deferred_capacity;
     char event[64], unit[32]; /* of the first file with any weight */
+    int64_t interval_ns;      /* of the first that has one */
 
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
@@ -69,6 +70,27 @@ static void skip_failed(Run *run, const Outcome *outcome) {
     add_remark(&run->result->skipped, path, outcome->status, fw_strdup(reason));
 }
 
+static void skip_other_unit(Run *run, const char *path, const FwProfileMeta *meta) {
+    add_remark(&run->result->skipped, path, FW_READ_NO_EVENT,
+               fw_format("it holds %s in %s, where the files before it hold %s in %s; --event and --metric choose",
+                         meta->event, meta->unit, run->event, run->unit));
+}
+
+/* Samples that stand for different lengths of time add up to a count, but no longer to shares of time. */
+static void note_other_interval(Run *run, const char *path, const FwProfileMeta *meta) {
+    char ours[FW_NUMBER_SIZE], theirs[FW_NUMBER_SIZE];
+    if (!meta->interval_ns || !fw_text_equal(meta->unit, "samples"))
+        return;
+    if (!run->interval_ns)
+        run->interval_ns = meta->interval_ns;
+    if (meta->interval_ns != run->interval_ns)
+        add_remark(
+            &run->result->notes, path, 0,
+            fw_format(
+                "it has a sample every %s, where an earlier file has one every %s, so their counts are not alike; JFR can be weighed with --metric ns",
+                fw_format_duration(meta->interval_ns, ours), fw_format_duration(run->interval_ns, theirs)));
+}
+
 static int take(Run *run, Outcome *outcome) {
     const FwBatch *batch = run->batch;
     FwBatchFile *file = &outcome->file;
@@ -78,15 +100,14 @@ static int take(Run *run, Outcome *outcome) {
         memcpy(run->unit, meta->unit, sizeof(run->unit));
     }
     if (file->profile->total && !(fw_text_equal(run->event, meta->event) && fw_text_equal(run->unit, meta->unit))) {
-        add_remark(&run->result->skipped, file->path, FW_READ_NO_EVENT,
-                   fw_format("it holds %s in %s, where the files before it hold %s in %s", meta->event, meta->unit,
-                             run->event, run->unit));
+        skip_other_unit(run, file->path, meta);
         return 0;
     }
     int r = batch->into ? fw_profile_merge(batch->into, file->profile, run->err) : 0;
     if (r < 0)
         return fw_error_prefix(run->err, r, "%s: ", file->path);
     run->result->n_read++;
+    note_other_interval(run, file->path, meta);
     for (size_t i = 0; i < outcome->info.n_notes; i++)
         add_remark(&run->result->notes, file->path, 0, fw_strdup(outcome->info.notes[i]));
     return batch->take ? batch->take(file, batch->context, run->err) : 0;

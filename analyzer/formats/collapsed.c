@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/bare_tree.h"
+#include "formats/kernel.h"
 
 enum { SNIFFED_LINES = 50, MARK_SIZE = 4, MAX_THREAD_FRAME = 1024 };
 
@@ -238,7 +239,8 @@ static int read_collapsed(FwReading *reading) {
                             "every line has two counts, so this is the difference of two profiles; compare the "
                             "originals with: flamewatch diff BASE NEW");
     fw_reading_count(reading, "stacks", parser.n_stacks);
-    return fw_bare_tree_deliver(reading, &parser.profile, NULL);
+    r = fw_kernel_mark(reading, &parser.profile);
+    return r < 0 ? r : fw_bare_tree_deliver(reading, &parser.profile, NULL);
 }
 
 const FwReader fw_collapsed_reader = { .name = "collapsed", .sniff = sniff, .read = read_collapsed };

@@ -58,6 +58,12 @@ def test_collapsed_lines(read, text, stacks):
     assert read.stacks(text) == stacks
 
 
+def test_without_marks_the_kernel_begins_at_its_entry_points(read):
+    content = "main;memcpy 1\nmain;read;el0t_64_sync;vfs_read;memcpy 2\nmain;asm_exc_page_fault 4\n"
+    assert read.stacks(content, "--marks") == {
+        "main;memcpy": 1, "main;read;el0t_64_sync_[k];vfs_read_[k];memcpy_[k]": 2, "main;asm_exc_page_fault_[k]": 4}
+
+
 def test_odd_bytes_stay_text(read):
     content = b"main;x\x01y\x1b[2J 1\nmain;bad\xff 2\nmain;\xed\xa0\xb5\xed\xb2\xb3 3\n"
     assert read.selfs(content, "--raw") == {"x\x01y\x1b[2J": 1, "bad\ufffd": 2, "\U0001d4b3": 3}

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.harness import CLI, flamewatch, flamewatch_json
-from support.profiles import STACKS, collapsed, html4, mixed_jfr, parse_collapsed
+from support.profiles import STACKS, JfrChunk, collapsed, html4, mixed_jfr, parse_collapsed
 
 THREADS = collapsed({"[CPU-0];[task 1 tid=11];run;ns::Table<int>::probe(int)": 1,
                      "[CPU-1];[task 2 tid=12];run;write;sys_write_[k]": 2,
@@ -91,6 +91,14 @@ def test_a_directory_gives_one_event_in_one_unit(read):
     assert top_of(read.folder) == ("cpu", 8, ["a", "b", "c", "e"])
     assert top_of(read.folder, "--event", "lock") == ("lock", 2, ["a", "c", "d", "e", "empty"])
     assert top_of(read.folder / "deep", "--event", "wall") == ("wall", 8, [])
+
+
+def test_counts_at_different_intervals_get_a_note(read):
+    for milliseconds in (1, 10):
+        read.save(bytes(JfrChunk(event="cpu", interval=milliseconds * 10 ** 6).sample("main")), f"{milliseconds}")
+    assert "every 10 ms, where an earlier file has one every 1 ms" in flamewatch("top", read.folder).stderr
+    result = flamewatch("top", read.folder, "--metric", "ns")
+    assert "11,000,000 ns" in result.stdout and not result.stderr
 
 
 def test_odd_entries_in_a_directory(read):
