@@ -1,4 +1,4 @@
-// The console behind a reverse proxy under a path prefix: login, outages, and a language model's text.
+// The console behind a reverse proxy under a path prefix: login, roles, outages, and a language model's text.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -9,6 +9,7 @@ const { Workspace, run } = require('./support/programs');
 const views = require('./support/views');
 
 const TOKEN = 'a-token-that-only-this-test-knows';
+const READ_TOKEN = 'a-token-with-which-this-test-reads';
 const MODEL_TEXT = '<img src=x> Most time goes to **decode**.';
 
 const workspace = new Workspace();
@@ -31,8 +32,11 @@ before(async () => {
     response.end(JSON.stringify({ choices: [{ finish_reason: 'stop', message: { content: MODEL_TEXT } }] }))));
   proxy.address = `${await workspace.serve(forward)}/tools/fw/`;
   tokenFile = workspace.write('token', TOKEN);
-  const settings = workspace.write('collector.conf',
-    `[collector]\npublic_url = ${proxy.address}\n[language_model]\nurl = ${model}/v1\nmodel = stand-in\n`);
+  const settings = workspace.write('collector.conf', [
+    '[collector]', `public_url = ${proxy.address}`,
+    '[token viewer]', 'role = read', `file = ${workspace.write('read-token', READ_TOKEN)}`,
+    '[language_model]', `url = ${model}/v1`, 'model = stand-in', '',
+  ].join('\n'));
   [browser, collector] = await Promise.all([
     launchBrowser(),
     workspace.startCollector('--config', settings, '--token-file', tokenFile),
@@ -49,10 +53,10 @@ async function logIn(page, token) {
   await views.press(page, 'Log in');
 }
 
-async function loggedInAt(link) {
+async function loggedInAt(link, token = TOKEN) {
   const page = await openPage(browser);
   await page.goto(proxy.address + link);
-  await logIn(page, TOKEN);
+  await logIn(page, token);
   await page.getByRole('button', { name: 'Log out' }).waitFor();
   await views.settled(page);
   return page;
@@ -100,5 +104,20 @@ test('a language model\'s analysis is marked as such, and stays text', async () 
   const page = await loggedInAt('#/explore');
   await page.getByText('Model-written').waitFor();
   assert.equal(await page.locator('.narrative p').last().textContent(), MODEL_TEXT);
+  assert.deepEqual(page.errors, []);
+});
+
+test('an incident with no function and no profiles has a page, on which a reader cannot act', async () => {
+  const time = new Date().toISOString();
+  const alert = {
+    schema: 1, id: 'a'.repeat(32), state: 'firing', kind: 'silence', severity: 'medium', function: '', related: [],
+    rules: [], before: 0, after: 0, since: time, time, file: '', labels: { host: '<i>h</i>', watch: 'spool' },
+  };
+  const headers = { Authorization: `Bearer ${TOKEN}`, 'Content-Type': 'application/json' };
+  const reply = await fetch(`${collector}/api/v1/alerts`, { method: 'POST', headers, body: JSON.stringify(alert) });
+  assert.equal(reply.status, 200, await reply.text());
+  const page = await loggedInAt(`#/alerts/${alert.id}`, READ_TOKEN);
+  await page.getByRole('link', { name: '<i>h</i>' }).waitFor();
+  for (const name of ['Acknowledge', 'Silence']) assert.ok(await page.getByRole('button', { name }).isDisabled());
   assert.deepEqual(page.errors, []);
 });

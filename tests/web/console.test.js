@@ -118,6 +118,11 @@ test('labels, hotspot type and a drag on the timeline choose what everything bel
     const top = await flamewatchTop(...files);
     assert.ok(files.length > 1 && files.length < 20);
     assert.deepEqual((await views.tableRows(page))[0], views.expectedRow(top.functions[0], top));
+    const graphTop = () => page.locator('.fw-panel').evaluate((panel) => panel.getBoundingClientRect().top + scrollY);
+    const topBefore = await graphTop();
+    await page.locator('.fw-functions').press('ArrowDown');
+    await page.locator('.fw-history .fw-bars').first().waitFor();
+    assert.equal(await graphTop(), topBefore, 'drawing a history moves nothing under the pointer');
     assert.ok((await page.locator('.narrative').textContent()).includes(top.functions[0].name.split('/').pop()));
 
     const save = async (label) => {

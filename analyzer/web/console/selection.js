@@ -73,7 +73,9 @@ function chooseRange(wanted, extent) {
   const to = Number.isNaN(askedTo) ? (extent && !isAhead ? extent.to : now) : askedTo;
   if (askedFrom < to) return { from: askedFrom, to };
   const [, seconds] = lookUp(RELATIVE_RANGES, wanted.last ?? '') ?? RELATIVE_RANGES[USUAL_RANGE];
-  return { from: Math.max(to - seconds * 1000, extent && extent.from < to ? extent.from : 0), to };
+  const from = Math.max(to - seconds * 1000, extent && extent.from < to ? extent.from : 0);
+  // The store answers whole minutes from its roll-ups.
+  return { from: Math.floor(from / 60_000) * 60_000, to };
 }
 
 /**
@@ -162,6 +164,7 @@ function labelMenu(key, ownMenus, active, range, change) {
       { type: 'search', class: 'fw-input', placeholder: 'Find', 'aria-label': 'Find a value' });
     apiGet('labels', { ...range, label: others }).then((/** @type {ChoicesJson} */ { labels }) => {
       const offered = labels.filter(({ name }) => (key ? name === key : !ownMenus.includes(name)))
+        .sort((a, b) => a.values.length - b.values.length)
         .flatMap(({ name, values }) => values.map((each) => `${name}:${each}`));
       const draw = () => fill(list,
         filterItems([...new Set([...own, ...offered])], own, key, toggle, search.value.trim()));

@@ -1,7 +1,7 @@
 // Draws a CallTree as a flame graph on a canvas, for the mouse, touch and the keyboard.
 // Only the rows in view and the frames wide enough to see are painted, so the cost follows the screen, not the tree.
-/* global FRAME_TEXT_COLOR, REMAINDER_COLOR, el, ellipsize, hideTooltip, nameInFull, shortName, showTooltip,
-   splitName */
+/* global FRAME_TEXT_COLOR, MATCH_COLOR, REMAINDER_COLOR, cssColor, el, ellipsize, hideTooltip, nameInFull, shortName,
+   showTooltip, splitName */
 /* exported FlameGraph */
 'use strict';
 
@@ -19,7 +19,7 @@ const FLAME_MIN_LABEL = 30;
  * @property {(node: number) => string} color
  * @property {(node: number) => string} figure shown after the name, where there is room
  * @property {(node: number) => Child} describe the tooltip, below the name
- * @property {boolean} [outline] outline the selected function, where its colour has a meaning
+ * @property {boolean} [outline] colours have a meaning: outline the selected function, and recolour nothing
  */
 
 class FlameGraph {
@@ -248,7 +248,7 @@ class FlameGraph {
     const box = this.boxOf(scene, flagged);
     const name = shortName(scene.tree.name(flagged), 44);
     if (context.measureText(name).width + 10 <= box.width) return;
-    const text = `${name}  ·  ${scene.figure(flagged)}`;
+    const text = `${name}  ·  ${scene.figure(flagged)} here`;
     const width = context.measureText(text).width + 16;
     const [middle, top] = [box.x + box.width / 2, box.y + FLAME_ROW + 5];
     const left = Math.max(0, Math.min(this.canvas.clientWidth - width, middle - width / 2));
@@ -289,7 +289,8 @@ class FlameGraph {
     const filled = selected && !scene.outline;
     const faded = matches ? !matches[fn] : tree.depth[node] < tree.depth[scene.focus];
     context.globalAlpha = faded ? 0.28 : 1;
-    context.fillStyle = filled ? inks.accent : scene.color(node);
+    const found = matches?.[fn] && !scene.outline;
+    context.fillStyle = filled ? inks.accent : found ? cssColor(MATCH_COLOR) : scene.color(node);
     context.fillRect(x, y, width - (width > 4 ? 1 : 0.4), FLAME_ROW - 1);
     if (selected && scene.outline) {
       context.strokeStyle = inks.text;

@@ -1,8 +1,8 @@
 // Turns weights, shares, times and long names into text. Shares run from 0 to 1; times are shown in the local zone.
 /* global el */
-/* exported ALERT_LABELS, CLASS_LABELS, ellipsize, formatClock, formatCost, formatCount, formatDay, formatPoints,
-   formatRange, formatShare, formatShort, formatSigned, formatTime, formatWeight, formatZone, isoTime, labelOf, lookUp,
-   nameInFull, nameLine, plural, shortName, splitName */
+/* exported ALERT_LABELS, CLASS_LABELS, ellipsize, fittingUnit, formatClock, formatCost, formatCount, formatDay,
+   formatPoints, formatRange, formatShare, formatShort, formatSigned, formatTime, formatWeight, formatZone, isoTime,
+   labelOf, lookUp, nameInFull, nameLine, plural, shortName, splitName */
 'use strict';
 
 const COUNT_FORMAT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
@@ -91,13 +91,22 @@ function unitKind(unit) {
 }
 
 /**
+ * The size and the name of the unit that suits a weight, such as 1024 and KiB.
+ * @param {number} weight
+ * @param {string} unit
+ */
+function fittingUnit(weight, unit) {
+  const steps = UNIT_STEPS[unitKind(unit)];
+  return steps.filter(([least]) => weight >= least).pop() ?? steps[0];
+}
+
+/**
  * Three significant digits, for axes and summaries.
  * @param {number} weight
  * @param {string} unit
  */
 function formatShort(weight, unit) {
-  const steps = UNIT_STEPS[unitKind(unit)];
-  const [size, suffix] = steps.filter(([least]) => weight >= least).pop() ?? steps[0];
+  const [size, suffix] = fittingUnit(weight, unit);
   return weight ? SHORT_FORMAT.format(weight / size) + suffix : '0';
 }
 

@@ -60,11 +60,11 @@ function chooseFunctions(tree, selected, limit) {
     if (selected >= 0 && caller === selected) adjacent[fn] += total[node];
     if (fn === selected && caller >= 0) adjacent[caller] += total[node];
   }
+  const least = total[0] / 400;
   const chosen = new Set(selected < 0 ? [] : [selected]);
   /** @type {[Float64Array, number][]} */
   const quotas = [[adjacent, 0.35], [spent, 0.6], [parted, 0.9], [present, 1]];
   for (const [score, part] of quotas) {
-    const least = score === adjacent ? 0 : total[0] / 500;
     const ranked = [...score.keys()].filter((fn) => score[fn] > least).sort((a, b) => score[b] - score[a]);
     for (const fn of ranked) if (chosen.size < limit * part) chosen.add(fn);
   }

@@ -1,7 +1,8 @@
 // Colours for classes, areas and changes. A name has the same colour in every view and in every profile.
 // Frames are pale in both themes, so that dark text on them is always legible.
 /* global lookUp */
-/* exported FRAME_TEXT_COLOR, REMAINDER_COLOR, areaColor, changeColor, classColor, darkTheme, hashText, seriesColor */
+/* exported FRAME_TEXT_COLOR, MATCH_COLOR, REMAINDER_COLOR, areaColor, changeColor, classColor, cssColor, darkTheme,
+   hashText, seriesColor */
 'use strict';
 
 /** @typedef {[hue: number, saturation: number, lightness: number]} Hsl */
@@ -36,6 +37,8 @@ const AREA_COLORS = {
 const SERIES_COLORS = ['Scan/IO', 'Join', 'Aggregate', 'Expression', 'Shuffle', 'Sort', 'Memory', 'JNI']
   .map((area) => AREA_COLORS[area]);
 
+/** @type {Hsl} */
+const MATCH_COLOR = [305, 85, 76];
 const FRAME_TEXT_COLOR = '#14181f';
 const REMAINDER_COLOR = 'rgb(140 148 162 / 38%)';
 const darkTheme = matchMedia('(prefers-color-scheme: dark)');

@@ -152,7 +152,7 @@ class ProfileView {
    */
   placeOf(fn, area) {
     const kind = fn.marker ? 'A note from the profiler, not a function' : labelOf(CLASS_LABELS, fn.class);
-    return [...new Set([kind, fn.module, area])].filter(Boolean).join(' · ');
+    return [kind, fn.module !== fn.class && fn.module, area].filter(Boolean).join(' · ');
   }
 
   /**
@@ -200,17 +200,26 @@ class ProfileView {
     this.panel.showSelection(name, facts, PROFILE_HINTS[mode]);
   }
 
+  /** The areas wide enough to be noticed, largest first. */
+  mainAreas() {
+    const { tree, profile } = this;
+    const weights = profile.areas.map(() => 0);
+    tree.self.forEach((self, node) => (weights[tree.area[node]] += self));
+    return [...weights.keys()].filter((area) => weights[area] >= profile.total / 200)
+      .sort((a, b) => weights[b] - weights[a]).map((area) => profile.areas[area]);
+  }
+
   showFooter() {
     const { profile } = this;
     const markers = profile.functions.reduce((sum, fn) => sum + (fn.marker ? fn.self : 0), 0);
     const legend = this.byArea
-      ? [...new Set(this.tree.area)].flatMap((area) => profile.areas[area] ?? []).sort()
-          .map((area) => legendItem(areaColor(area), area))
+      ? this.mainAreas().map((area) => legendItem(areaColor(area), area))
       : Object.entries(CLASS_LABELS).map(([kind, label]) => legendItem(classColor(kind), label));
     fill(this.panel.footer, el('div', { class: 'fw-legend' }, legend), el('div', { class: 'fw-notes' },
       profile.trimmed > 0 && el('span', { class: 'fw-trimmed' },
         `Trimmed: ${formatShare(profile.trimmed, profile.total)}`,
-        ' is in small stacks, drawn as part of their callers. The table is exact.'),
+        ` is in small stacks, drawn as ${this.reversed ? 'their callers\' own cost' : 'part of their callers'}.`,
+        ' The table is exact.'),
       profile.note && el('span', { class: 'fw-trimmed' }, profile.note),
       markers > 0 && el('span', {}, `${formatShare(markers, profile.total)} is in profiler markers, not in the table`),
       el('span', { class: 'fw-total' }, formatCost(profile.total, profile))));

@@ -1,5 +1,6 @@
 // A stacked chart over time, in SVG. Nothing is drawn across a gap. A range is chosen by dragging or by keyboard.
-/* global el, fill, formatClock, formatDay, formatRange, hideTooltip, lookUp, showTooltip, svgEl */
+/* global el, fill, fittingUnit, formatClock, formatDay, formatRange, formatShort, hideTooltip, lookUp, showTooltip,
+   svgEl */
 /* exported TimelineChart */
 'use strict';
 
@@ -19,7 +20,7 @@ const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7
  * @property {number} step in milliseconds
  * @property {number[]} times ascending
  * @property {ChartSeries[]} series from the bottom up
- * @property {(value: number) => string} formatAxis
+ * @property {string | null} unit of the values, or null if they are shares
  * @property {(index: number) => Child} describe
  * @property {{time: number, title: string, href: string | null}[]} marks
  */
@@ -55,11 +56,9 @@ function timeTicks({ from, to }, most) {
 class TimelineChart {
   /**
    * @param {string} label
-   * @param {number} height
    * @param {(range: TimeRange) => void} onRange
    */
-  constructor(label, height, onRange) {
-    this.height = height;
+  constructor(label, onRange) {
     this.onRange = onRange;
     /** @type {ChartData | null} */
     this.data = null;
@@ -67,10 +66,9 @@ class TimelineChart {
     this.anchor = NaN;
     this.cursor = NaN;
     this.pressedAt = 0;
-    this.band = svgEl('rect', { class: 'fw-band', y: CHART_MARGIN.top, height: this.plotHeight(), width: 0 });
+    this.band = svgEl('rect', { class: 'fw-band', y: CHART_MARGIN.top, width: 0 });
     /** @type {SVGSVGElement} */
     this.surface = svgEl('svg', {
-      height: height,
       tabindex: 0,
       role: 'group',
       'aria-label': `${label}. Arrow keys move in time, with Shift they select, and Enter applies the range.`,
@@ -93,7 +91,7 @@ class TimelineChart {
   }
 
   plotHeight() {
-    return this.height - CHART_MARGIN.top - CHART_MARGIN.bottom;
+    return this.element.clientHeight - CHART_MARGIN.top - CHART_MARGIN.bottom;
   }
 
   plotWidth() {
@@ -122,16 +120,21 @@ class TimelineChart {
     if (!data || this.plotWidth() <= 0) return;
     const x = this.timeScale(data.range);
     const sums = data.times.map((_, index) => data.series.reduce((sum, { values }) => sum + values[index], 0));
-    const highest = roundUp(sums.reduce((most, sum) => Math.max(most, sum), 0));
+    const peak = sums.reduce((most, sum) => Math.max(most, sum), 0);
+    const [size] = fittingUnit(peak, data.unit ?? '');
+    const highest = size * roundUp(peak / size);
+    const formatAxis = (/** @type {number} */ value) =>
+      (data.unit === null ? `${Number((value * 100).toPrecision(3))}%` : formatShort(value, data.unit));
     const y = (/** @type {number} */ value) => CHART_MARGIN.top + this.plotHeight() * (1 - value / highest);
     const right = x(data.range.to);
+    this.band.setAttribute('height', String(this.plotHeight()));
     fill(this.surface,
       [0, highest / 2, highest].map((value) => [
         svgEl('line', { class: 'fw-grid', x1: CHART_MARGIN.left, x2: right, y1: y(value), y2: y(value) }),
-        svgEl('text', { x: CHART_MARGIN.left - 8, y: y(value) + 4, 'text-anchor': 'end' }, data.formatAxis(value)),
+        svgEl('text', { x: CHART_MARGIN.left - 8, y: y(value) + 4, 'text-anchor': 'end' }, formatAxis(value)),
       ]),
       timeTicks(data.range, this.plotWidth() / 90).filter(({ time }) => x(time) < right - 16).map(({ time, label }) =>
-        svgEl('text', { x: x(time), y: this.height - 5, 'text-anchor': 'middle' }, label)),
+        svgEl('text', { x: x(time), y: y(0) + 17, 'text-anchor': 'middle' }, label)),
       this.drawBars(data, x, y), this.band, data.marks.map((mark) => this.drawMark(mark, x(mark.time))));
   }
 

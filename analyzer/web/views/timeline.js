@@ -8,6 +8,7 @@
 
 const TIMELINE_AREAS = 12;
 const TIMELINE_FUNCTIONS = 8;
+const TIMELINE_LEAST_BARS = 6;
 
 /**
  * @typedef {object} TimelineContent
@@ -27,13 +28,15 @@ function timelineExtent({ points, step }) {
 }
 
 /**
- * A range grown to take in its last bar whole, which would else be a sliver.
+ * The range, grown so that its last bar is not a sliver and a lone bar is not a wall.
  * @param {TimelineContent} content
  * @returns {TimeRange}
  */
 function drawnRange({ timeline, range }) {
   const points = pointsWithin(timeline, range);
-  return points.length ? { ...range, to: Math.max(range.to, timelineExtent({ ...timeline, points }).to) } : range;
+  if (!points.length) return range;
+  const to = Math.max(range.to, timelineExtent({ ...timeline, points }).to);
+  return { from: Math.min(range.from, to - TIMELINE_LEAST_BARS * timeline.step * 1000), to };
 }
 
 /**
@@ -79,8 +82,8 @@ class TimelineView {
     this.change = change;
     this.asShare = false;
     const onRange = (/** @type {TimeRange} */ range) => change({ ...rangePatch(range), last: null });
-    this.chart = new TimelineChart('Hotspot timeline', 170, onRange);
-    this.historyChart = new TimelineChart('History of the selected function', 104, onRange);
+    this.chart = new TimelineChart('Hotspot timeline', onRange);
+    this.historyChart = new TimelineChart('History of the selected function', onRange);
     this.stacks = new Segmented('Stack by', { area: 'By area', function: 'By function' }, (stack) => change({ stack }));
     this.scales = new Segmented('Scale', { weight: 'Amount', share: 'Share' }, (scale) => change({ scale }));
     this.caption = el('span', { class: 'fw-caption' });
@@ -99,7 +102,10 @@ class TimelineView {
   update(state, content) {
     const { timeline, range } = content;
     const points = pointsWithin(timeline, range);
-    const series = stackSeries(points, this.stacks.show(state.get('stack')) === 'area' ? 'areas' : 'functions');
+    // Beside all the rest, which is most of a profile, the top functions would be too thin to read.
+    const series = this.stacks.show(state.get('stack')) === 'area'
+      ? stackSeries(points, 'areas')
+      : stackSeries(points, 'functions').filter(({ name }) => name !== undefined);
     this.asShare = this.scales.show(state.get('scale')) === 'share';
     const step = formatShort(timeline.step * 1e9, 'ns');
     const period = `${formatRange(range)} ${formatZone(range.to)}`;
@@ -124,6 +130,7 @@ class TimelineView {
    */
   showHistory(name, content, source, complete) {
     this.history.hidden = !name;
+    this.element.classList.toggle('fw-with-history', Boolean(name));
     if (!name) return;
     const points = pointsWithin(source, content.range)
       .filter((point) => complete || lookUp(point.functions, name) !== undefined);
@@ -164,7 +171,7 @@ class TimelineView {
       times: points.map(({ time }) => Date.parse(time)),
       series: this.asShare ? series.map((one) => ({ ...one, values: shares(one.values) })) : series,
       marks: marks.filter(({ time }) => time >= range.from && time <= range.to),
-      formatAxis: (value) => (this.asShare ? `${Number((value * 100).toPrecision(3))}%` : formatShort(value, unit)),
+      unit: this.asShare ? null : unit,
       describe: (index) => [
         el('div', { class: 'fw-muted' },
           `${formatCost(points[index].total, timeline)} in ${plural(points[index].profiles, 'profile')}`),

@@ -98,6 +98,9 @@ class ExplorePage {
     this.analysis = new AnalysisSection(context);
     this.timeline = new TimelineSection(context.signal, context.change);
     this.profile = new Slot(context.signal, 'graph-slot');
+    this.analysis.element.addEventListener('click', ({ target }) => {
+      if (target instanceof Element && target.closest('a')) this.profile.element.scrollIntoView({ block: 'end' });
+    });
     this.notice = el('div');
     this.views = el('div', { class: 'stack', hidden: true },
       this.analysis.element, this.timeline.element, this.profile.element);

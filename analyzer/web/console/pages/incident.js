@@ -75,7 +75,9 @@ function adviceCard({ advice = [], lead, arm, related, kind }, linkTo) {
     ? 'Check that the job is running, and run flamewatch doctor on the host.'
     : 'No known pattern matches this code. Look at what changed in the job, its data or its settings at the onset.';
   return card('What to do', null, el('div', { class: 'card-text' },
-    advice.map(({ title, advice: text }) => el('p', {}, el('strong', {}, title), el('br'), withCode(text))),
+    // The agent fitted the first rule's advice to its host.
+    advice.map(({ title, advice: text }, index) =>
+      el('p', {}, el('strong', {}, title), el('br'), withCode((!index && lead?.advice) || text))),
     !advice.length && el('p', {}, withCode(lead?.advice) || general),
     arm && el('p', {}, badge(`${arm.verdict} on ARM`, arm.verdict === 'worse' ? 'bad' : 'plain'), ` ${arm.text}`),
     related.length > 0 && [
