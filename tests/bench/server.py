@@ -18,24 +18,23 @@ AGENTS = 500
 CONSOLE = ["/api/v1/fleet", "/api/v1/timeline", "/api/v1/merged", "/api/v1/analysis", "/metrics"]
 
 
-def server_thread_seconds(process):
-    return int(Path(f"/proc/{process.pid}/task/{process.pid}/schedstat").read_text().split()[0]) / 1e9
-
-
 def measure_load(folder, windows):
     with Collector(folder / "plain") as collector, ThreadPoolExecutor(len(CONSOLE)) as console:
-        running = start_load(windows, collector, connections=AGENTS, rate=round(3 * DESIGN_RATE), seconds=20)
-        statuses = []
+        running = start_load(windows, collector, connections=AGENTS, rate=round(3 * DESIGN_RATE), count=4000, seconds=120)
+        replies = []
         while running.poll() is None:
-            statuses += console.map(lambda path: collector.ask("GET", path).status, CONSOLE)
+            replies += console.map(lambda path: collector.ask("GET", path), CONSOLE)
             time.sleep(2)
         load = finish_load(running)
-        own, count = server_thread_seconds(collector.process), load["acknowledged"]
-        print(f"{count} profiles on {AGENTS} connections, at up to 3 x the design load, and {len(statuses)} queries")
+        pid, count = collector.process.pid, load["acknowledged"]
+        own, everything = cpu_seconds(f"/proc/{pid}/task/{pid}/stat"), cpu_seconds(f"/proc/{pid}/stat")
+        print(f"{count} profiles on {AGENTS} connections, at up to 3 x the design load, and {len(replies)} queries")
         show("the server's thread", f"{1000 * own / count:.2f} ms a push, "
-                                    f"{100 * own / cpu_seconds(collector.process):.0f}% of the collector's CPU")
-        whole = stored(collector) == (count, load["total"]) and set(statuses) == {200}
-        show("every profile stored and every query answered", "yes" if whole else "no", whole)
+                                    f"{100 * own / everything:.0f}% of the collector's CPU")
+        whole = stored(collector) == (count, load["total"])
+        refusals = {reply.text.strip() for reply in replies if reply.status != 200}
+        show("every acknowledged profile stored", "yes" if whole else "no", whole)
+        show("queries refused", " ".join(refusals) or "none", not refusals)
         show("peak memory", f"{peak_mib(collector.process)} MiB", peak_mib(collector.process) < 256)
 
 

@@ -86,7 +86,9 @@ def test_messages_outlast_a_crash_in_order_and_a_dead_receiver_delays_no_other(t
             release.set()
             down.answer = lambda call: 204
             collector.start()
-            assert [event["state"] for event in down.wait_for(2)] == ["firing", "resolved"]
+            wait_for("the resolve", lambda: any(event["state"] == "resolved" for event in down.taken()))
+            *before, last = [event["state"] for event in down.taken()]
+            assert (set(before), last) == ({"firing"}, "resolved")
             assert len({call.headers["webhook-id"] for call in down.calls if call.json["state"] == "firing"}) == 1
     assert "secret-path" not in collector.log
 

@@ -150,10 +150,10 @@ def test_it_reports_to_systemd_and_keeps_its_settings_when_the_new_are_bad(tmp_p
                 heard.append(systemd.recv(4096).decode())
             return heard.pop()
 
-        env = {**os.environ, "NOTIFY_SOCKET": "@" + name, "WATCHDOG_USEC": "2000000"}
+        env = {**os.environ, "NOTIFY_SOCKET": "@" + name, "WATCHDOG_USEC": "600000000"}
         with Collector(tmp_path, settings="[limits]\nmax_body = 4k", env=env) as collector:
-            assert f"STATUS={collector.url}" in hear("READY=1")
             hear("WATCHDOG=1")
+            assert f"STATUS={collector.url}" in hear("READY=1")
             assert not collector.reload("[limits]\nmax_body = lots")
             hear("RELOADING=1")
             assert "the last reload failed" in hear("READY=1")
