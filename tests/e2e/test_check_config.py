@@ -17,7 +17,8 @@ def test_the_kind_is_found_and_a_fault_has_its_line(tmp_path, kind, encoding, ne
     path.write_text(text, encoding, newline=newline)
     assert flamewatch("check-config", path).stdout == f"{path}: good {kind} settings\n"
     path.write_text(text + "colour = red\n", encoding, newline=newline)
-    assert f"{path}:{text.count(chr(10)) + 1}: unknown key 'colour'" in flamewatch("check-config", "--config", path, status=2).stderr
+    refusal = flamewatch("check-config", "--config", path, status=2).stderr
+    assert f"{path}:{len(text.splitlines()) + 1}: unknown key 'colour'" in refusal
 
 
 def test_the_shipped_files(tmp_path):

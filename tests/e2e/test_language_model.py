@@ -15,8 +15,9 @@ def analyze(tmp_path, model, settings="", weight=70):
     profile = tmp_path / "secret-job@host-17.collapsed"
     profile.write_text(f"[query of alice tid=7];demo/Job.run;demo/Codec.slow {weight}\ndemo/Job.run 30\n")
     (tmp_path / "key").write_text("sk-0123456789\n")
-    (tmp_path / "a.conf").write_text(f"[language_model]\nurl = {model.url}/v1/\nmodel = m\ntoken_file = key\n{settings}")
-    return flamewatch("analyze", "--input", profile, "--output", tmp_path / "out", "--config", tmp_path / "a.conf", "--json", "-")
+    config = tmp_path / "a.conf"
+    config.write_text(f"[language_model]\nurl = {model.url}/v1/\nmodel = m\ntoken_file = key\n{settings}")
+    return flamewatch("analyze", "--input", profile, "--output", tmp_path / "out", "--config", config, "--json", "-")
 
 
 def test_what_is_sent_and_that_it_is_sent_once(tmp_path):

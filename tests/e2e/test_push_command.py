@@ -18,21 +18,25 @@ def test_each_profile_is_stored_once_for_each_host(tmp_path):
     (folder / "notes.txt").write_text("This is no profile.\n")
     with Collector(tmp_path) as collector:
         for host in ("a", "a", "b"):
-            result = flamewatch("push", folder, *collector.client_flags, "--host", host, "--arch", "arm", "--label", "team=data")
+            result = flamewatch("push", folder, *collector.client_flags, "--host", host, "--arch", "arm",
+                                "--label", "team=data")
             assert "pushed: 3" in result.stdout and "notes.txt" in result.stderr
         profiles = collector.get("profiles", label="host:a")
         assert (profiles["count"], collector.get("profiles")["count"]) == (3, 6)
-        assert profiles["items"][0]["labels"] == {"host": "a", "arch": "aarch64", "watch": "push", "job": "etl", "team": "data"}
+        assert profiles["items"][0]["labels"] == {"host": "a", "arch": "aarch64", "watch": "push",
+                                                  "job": "etl", "team": "data"}
         assert weight_of(collector.ask("GET", "/api/v1/merged", format="collapsed").text) == 200
 
         assert "HTTP 401" in flamewatch("push", folder, "--collector", collector.url, status=1).stderr
-        assert "no readable profile" in flamewatch("push", folder / "notes.txt", *collector.client_flags, status=1).stderr
+        assert "no readable profile" in flamewatch("push", folder / "notes.txt", *collector.client_flags,
+                                                   status=1).stderr
 
 
 def test_a_busy_collector_is_tried_again_and_a_refusal_is_told(tmp_path):
     answers = iter([(503, b"", {"Retry-After": "1"}), 200, (413, {"error": "too large"}), 200])
     with Sink(lambda call: next(answers)) as sink:
-        result = flamewatch("push", write_profiles(tmp_path / "in", 1, 2, 3), "--collector", sink.url + "/prefix/", status=1)
+        result = flamewatch("push", write_profiles(tmp_path / "in", 1, 2, 3),
+                            "--collector", sink.url + "/prefix/", status=1)
     assert sink.weights == [1, 3] and sink.calls[0].body == sink.calls[1].body
     assert f"{name_of(1)}: the collector refused it: HTTP 413: too large" in result.stderr
     head, tree = sink.calls[0].body.split(b"\n", 1)

@@ -35,7 +35,8 @@ def test_the_bare_event_verifies_with_either_key(tmp_path):
         signed = f"{call.headers['webhook-id']}.{call.headers['webhook-timestamp']}.".encode() + call.body
         assert call.headers["webhook-signature"].split() == [f"v1,{signature(key, signed)}" for key in KEYS]
         assert abs(int(call.headers["webhook-timestamp"]) - time.time()) < 300
-    assert (firing.json["state"], resolved.json["state"], resolved.json["id"]) == ("firing", "resolved", firing.json["id"])
+    assert (firing.json["state"], resolved.json["state"]) == ("firing", "resolved")
+    assert firing.json["id"] == resolved.json["id"]
     assert firing.headers["webhook-id"] != resolved.headers["webhook-id"]
 
 
@@ -72,7 +73,8 @@ def test_redirects_proxies_and_endless_replies():
     with Receiver() as elsewhere, Receiver(lambda call: (307, b"", {"Location": elsewhere.url})) as receiver:
         assert "redirect" in flamewatch("test-webhook", receiver.url, status=1).stderr
         receiver.answer = lambda call: (200, b"x" * 20_000_000)
-        flamewatch("test-webhook", "--webhook", receiver.url, env={**os.environ, "http_proxy": elsewhere.url, "no_proxy": ""})
+        flamewatch("test-webhook", "--webhook", receiver.url,
+                   env={**os.environ, "http_proxy": elsewhere.url, "no_proxy": ""})
         assert not elsewhere.calls
 
 

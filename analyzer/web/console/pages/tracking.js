@@ -44,10 +44,10 @@ function runOutcome(run) {
   if (run.state === 'running' && run.started) {
     facts.push(run.stopped_by ? 'Stopping.' : `Ends ${formatAgo(Date.parse(run.started) + run.duration * 1000)}.`);
   }
-  if (run.state === 'done') facts.push(run.stopped_by ? `Stopped by ${run.stopped_by}.` : `Ended as ${run.reason}.`);
+  if (run.state === 'done') facts.push(run.stopped_by ? `Stopped by ${run.stopped_by}.` : `Ended: ${run.reason}.`);
   return [
     run.state === 'failed'
-      ? el('div', { class: 'fw-bad' }, run.reason?.replace(/^./, (first) => first.toUpperCase()))
+      ? el('div', { class: 'fw-bad run-failure' }, run.reason)
       : el('div', {}, facts.filter(Boolean).join(' ')),
     run.note?.split('\n').map((line) => el('div', { class: 'fw-muted run-note' }, line)),
   ];
@@ -68,15 +68,16 @@ function runTable(runs, stop) {
     {
       title: 'Request',
       kind: 'minor',
-      cell: (run) => [`${run.events.map((event) => labelOf(EVENT_LABELS, event)).join(', ')} for ${formatSpan(run.duration)}`,
+      cell: (run) => [run.events.map((event) => labelOf(EVENT_LABELS, event)).join(', '),
+        ` for ${formatSpan(run.duration)}`,
         el('div', { class: 'fw-muted' }, `by ${run.by}, `, timeAgo(run.requested))],
     },
-    { title: 'Outcome', kind: 'wide run-outcome', cell: runOutcome },
     {
-      title: '',
-      cell: (run) => el('div', { class: 'actions run-actions' },
+      title: 'Outcome',
+      kind: 'wide',
+      cell: (run) => el('div', { class: 'run-outcome' }, el('div', {}, runOutcome(run)), el('div', { class: 'actions' },
         run.windows > 0 && linkButton('Explore', runLink(run, run.events[0])),
-        stop && !run.ended && button('Stop', () => stop(run), { disabled: Boolean(run.stopped_by) })),
+        stop && !run.ended && button('Stop', () => stop(run), { disabled: Boolean(run.stopped_by) }))),
     },
   ]);
 }
@@ -101,7 +102,8 @@ function askToTrack({ host, directories, max_duration: longest }, target, onRequ
     const events = boxes.filter((box) => box.checked).map((box) => box.value);
     if (!events.length) throw new Error('Choose at least one hotspot type.');
     await apiSend('POST', 'tracking', {
-      host, pid: target.pid, start: target.start, events, duration: Number(duration.value), directory: path.value.trim(),
+      host, pid: target.pid, start: target.start, events,
+      duration: Number(duration.value), directory: path.value.trim(),
     });
     await onRequested();
   }
@@ -112,7 +114,8 @@ function askToTrack({ host, directories, max_duration: longest }, target, onRequ
     el('fieldset', { class: 'choices' }, el('legend', {}, 'Hotspot types'),
       boxes.map((box) => el('label', {}, box, labelOf(EVENT_LABELS, box.value)))),
     field('Storage path', path),
-    el('p', {}, `In or under ${directories.join(' or ')}. It needs 50 MB free, and ${target.user} must be able to write to it.`),
+    el('p', {}, `In or under ${directories.join(' or ')}. `,
+      `It needs 50 MB free, and ${target.user} must be able to write to it.`),
     field('Duration', duration),
     el('label', { class: 'consent' }, el('input', { type: 'checkbox', required: true }), warning),
   ], 'Start tracking', submit);
@@ -139,7 +142,8 @@ function processTable({ time, processes }, track) {
     { title: 'CPU', kind: 'number', cell: (target) => `${Math.round(100 * target.cores)}%` },
     {
       title: '',
-      cell: (target) => button('Track', () => track(target), { 'aria-label': `Track ${target.process}, pid ${target.pid}` }),
+      cell: (target) => button('Track', () => track(target),
+        { 'aria-label': `Track ${target.process}, pid ${target.pid}` }),
     },
   ]);
 }
@@ -161,6 +165,7 @@ class ProcessPicker {
   constructor({ signal, change }, onRequested) {
     this.onRequested = onRequested;
     this.offered = '';
+    /** @type {HTMLSelectElement} */
     this.hosts = el('select', {
       class: 'fw-input', 'aria-label': 'Host', onchange: () => change({ host: this.hosts.value || null }),
     });
@@ -182,13 +187,26 @@ class ProcessPicker {
     }
     if (!tracker?.online) {
       this.list.clear();
-      this.list.show(cardNote(tracker ? 'This host’s tracker has stopped calling.' : 'Choose a host to see its processes.'));
+      const why = tracker ? 'This host’s tracker has stopped calling.' : 'Choose a host to see its processes.';
+      this.list.show(cardNote(why));
       return;
     }
     const { host, directories, max_duration: longest } = tracker;
+    const inFirstOrder = orderKeeper();
     this.list.load([host, directories, longest], (signal) => apiGet('tracking/processes', { host }, signal),
-      reuseIfSame((list) => processTable(list, (target) => askToTrack(tracker, target, this.onRequested))));
+      reuseIfSame(({ time, processes }) => processTable({ time, processes: inFirstOrder(processes) },
+        (target) => askToTrack(tracker, target, this.onRequested))));
   }
+}
+
+/** Keeps processes in the order in which they were first listed, or a click could land on another one. */
+function orderKeeper() {
+  /** @type {Map<number, number>} */
+  const places = new Map();
+  return (/** @type {TrackedProcessJson[]} */ processes) => {
+    for (const { pid } of processes) places.set(pid, places.get(pid) ?? places.size);
+    return [...processes].sort((a, b) => (places.get(a.pid) ?? 0) - (places.get(b.pid) ?? 0));
+  };
 }
 
 /**
@@ -235,8 +253,8 @@ registerPage({
       element: el('div', { class: 'stack' }, pageHeading('Tracking', note), offer, runs.element),
       update(state) {
         const [query, host] = [pageQuery(state), state.get('host')];
-        const drawRuns = reuseIfSame((page) => page.count > 0 &&
-          card('Runs', null, runTable(page.items, isAdmin ? stop : null), pager(page, query, context.change)));
+        const drawRuns = reuseIfSame((page) => page.count > 0
+          && card('Runs', null, runTable(page.items, isAdmin ? stop : null), pager(page, query, context.change)));
         runs.load([query, host], (signal) => apiGet('tracking', query, signal), ({ trackers, count, items }) => {
           showOffer(trackers, host);
           return drawRuns({ count, items });
