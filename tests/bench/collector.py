@@ -91,8 +91,8 @@ def median_seconds(collector, route, **selection):
 
 def measure_queries(collector, windows, history_end, live_start):
     """The range takes in a day of history, and ends at an odd second among the profiles that are arriving."""
-    load = start_load(windows, collector, seconds=10, rate=round(3 * DESIGN_RATE), start=live_start)
-    wait_for("ingest", lambda: time.sleep(0.2) or collector.get("profiles", from_=live_start, limit=1)["count"] > 500)
+    load = start_load(windows, collector, count=2400, rate=round(3 * DESIGN_RATE), start=live_start)
+    wait_for("ingest", lambda: time.sleep(0.2) or collector.get("profiles", from_=live_start)["count"] > 500, 300)
     day = {"from_": history_end - DAY + 600, "to": live_start + 7}
     timeline, points = median_seconds(collector, "timeline", **day)
     merged, tree = median_seconds(collector, "merged", **day)
