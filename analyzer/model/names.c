@@ -96,6 +96,9 @@ static bool stable_library(const char *raw, bool may_be_java, FwBuffer *out) {
     } else if (fw_ends_with(raw, DELETED)) {
         end -= strlen(DELETED);
     }
+    const char *offset = memrchr(raw, '+', (size_t)(end - raw));
+    if (offset && fw_starts_with(offset, "+0x"))
+        end = offset;
     const char *version = end;
     while (version > raw && (fw_is_digit(version[-1]) || version[-1] == '.'))
         version--;

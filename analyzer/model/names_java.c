@@ -23,7 +23,21 @@ static const char *without_return_type(const char *raw) {
     return *end == '(' && memchr(space, '.', (size_t)(end - space)) ? space + 1 : raw;
 }
 
+/* Agents that write maps for perf have "La/b/Class;::method", which folding turns into "a/b/Class:::method". Returns
+ * where the class ends in such a name, else NULL. No C++ scope holds a slash or a dot. */
+static const char *agent_class_end(const char *raw) {
+    const char *end = raw + strcspn(raw, ";: (<"), *colons = end + (*end == ';'), *name = end;
+    if (!fw_starts_with(colons, "::"))
+        return NULL;
+    while (name > raw && name[-1] != '/' && name[-1] != '.')
+        name--;
+    bool qualified = name > raw && (fw_is_upper(*name) || memchr(raw, '$', (size_t)(end - raw)));
+    return qualified || (*end == ';' && *raw == 'L') ? end : NULL;
+}
+
 bool fw_java_is_method(const char *raw) {
+    if (agent_class_end(raw))
+        return true;
     raw = without_return_type(raw);
     if (fw_ends_with(raw, "[]") && !strpbrk(raw, " :"))
         return true; /* an allocated array */
@@ -126,7 +140,8 @@ void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out) {
         if (digit == end)
             return;
         /* No identifier starts with a digit: after a separator it is a hidden class's address or hash. */
-        bool separated = digit > raw && strchr("./+", digit[-1]);
+        bool separated =
+            digit > raw && (strchr("./+", digit[-1]) || (digit[-1] == '_' && fw_starts_with(digit, "0x0000")));
         at = digit +
              (separated && fw_starts_with(digit, "0x") ? 2 + strspn(digit + 2, HEX_DIGITS) : strspn(digit, DIGITS));
         if (separated || takes_serial(out))
@@ -137,8 +152,17 @@ void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out) {
 }
 
 void fw_java_stable_method(const char *raw, FwBuffer *out) {
-    raw = without_return_type(raw);
-    fw_java_stable_class(raw, method_size(raw), out);
+    const char *end = agent_class_end(raw);
+    if (end) {
+        const char *method = end + strspn(end, ";:");
+        raw += *raw == 'L' && (*end == ';' || !fw_is_upper(raw[1]));
+        fw_java_stable_class(raw, (size_t)(end - raw), out);
+        fw_buffer_add_byte(out, '.');
+        fw_buffer_add(out, method, strcspn(method, "("));
+    } else {
+        raw = without_return_type(raw);
+        fw_java_stable_class(raw, method_size(raw), out);
+    }
     const char *last = out->size ? memrchr(out->data, '.', out->size) : NULL;
     if (!last || fw_ends_with(out->data, "[]") || memchr(out->data, '/', out->size))
         return;

@@ -6,6 +6,8 @@
 #define ANONYMOUS "(anonymous namespace)::"
 #define OPERATOR "operator"
 
+enum { RUST_HASH_DIGITS = 16 };
+
 /* Does a suffix that only names a copy of the function, or a place in it, start here? */
 static bool starts_suffix(const char *at) {
     static const char *const words[] = { ".constprop", ".isra",       ".part",   ".cold", ".lto_priv",
@@ -19,11 +21,19 @@ static bool starts_suffix(const char *at) {
            fw_starts_with(at, "@GLIBC");
 }
 
+/* Rust ends a name with a hash, which changes from one build to the next. */
+static size_t without_hash(const char *raw, size_t size) {
+    size_t tail = strlen("::h") + RUST_HASH_DIGITS;
+    bool hashed = size > tail && fw_starts_with(raw + size - tail, "::h") &&
+                  strspn(raw + size - RUST_HASH_DIGITS, "0123456789abcdef") == RUST_HASH_DIGITS;
+    return hashed ? size - tail : size;
+}
+
 void fw_native_stable(const char *raw, FwBuffer *out) {
     const char *end = raw + strcspn(raw, ".@+ ");
     while (*end && (end == raw || !starts_suffix(end)))
         end += 1 + strcspn(end + 1, ".@+ ");
-    fw_buffer_add(out, raw, (size_t)(end - raw));
+    fw_buffer_add(out, raw, without_hash(raw, (size_t)(end - raw)));
 }
 
 /* The length of "operator" and its symbol at @at, or 0. Its brackets and spaces are not syntax. */
@@ -95,14 +105,19 @@ void fw_native_function(const char *stable, FwBuffer *out) {
             at += *at == ']';
         } else if (*at == '(' || *at == '<') {
             at = skip_brackets(stable, at);
+        } else if (*at == '{') { /* {unnamed type#1}, {{closure}} */
+            size = strcspn(at, "}");
+            fw_buffer_add(out, at, size);
+            at += size;
         } else if (*at != ' ') {
-            size = 1 + strcspn(at + 1, "o([< :");
+            size = 1 + strcspn(at + 1, "o([{< :");
             fw_buffer_add(out, at, size);
             at += size;
         } else if ((size = qualifier_size(at))) {
             at += size;
         } else if (*++at && *at != '<') {
             fw_buffer_truncate(out, 0); /* All so far was the return type. */
+            at += strspn(at, "*&");
         }
     }
 }
