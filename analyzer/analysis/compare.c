@@ -54,11 +54,27 @@ static double sample_seconds(const FwProfile *profile) {
     return samples && seconds > 0 ? seconds / (double)samples : 0;
 }
 
+/* For files at different intervals, the mean keeps at least the total right. Negative if any is unknown. */
+static double mean_seconds(const FwSide *side) {
+    double sum = 0;
+    if (!side->sources || !side->sources->count)
+        return -1;
+    for (size_t i = 0; i < side->sources->count; i++) {
+        const FwSource *source = &side->sources->items[i];
+        if (source->total && source->seconds < 0)
+            return -1;
+        sum += source->total ? source->seconds : 0;
+    }
+    return sum / (double)side->analysis->profile->total;
+}
+
 static void choose_scales(FwComparison *comparison) {
     double *scale = comparison->scale;
     for (int side = 0; side < FW_SIDES; side++) {
         const FwProfile *profile = profile_of(comparison, side);
         scale[side] = fw_profile_seconds(profile, 1);
+        if (scale[side] < 0)
+            scale[side] = mean_seconds(&comparison->sides[side]);
         double borrowed = sample_seconds(profile_of(comparison, !side));
         if (scale[side] < 0 && fw_text_equal(profile->meta.unit, "samples") && borrowed > 0) {
             scale[side] = borrowed;
@@ -111,6 +127,8 @@ static void warn_of_side(FwComparison *comparison, int side) {
                      "No frame shows the architecture of %s, so nothing is ranked as worse on ARM.", side_words[side]);
     if (analysis->arch_evidence[FW_ARCH_AARCH64] && analysis->arch_evidence[FW_ARCH_X86])
         fw_notes_add(&comparison->warnings, "The frames of %s come from both aarch64 and x86.", side_words[side]);
+    fw_notes_add_recording(&comparison->warnings, analysis, sources,
+                           side == FW_BASE ? " of the base" : " of the new side");
     if (sources && sources->n_skipped)
         fw_notes_add(&comparison->warnings, "Files skipped on %s: %zu. Its total leaves them out.", side_words[side],
                      sources->n_skipped);
@@ -122,6 +140,7 @@ static void warn_of_differences(FwComparison *comparison) {
         fw_notes_add(&comparison->warnings,
                      "The events differ: the base is %s and the new side is %s. They do not measure the same thing.",
                      base->profile->meta.event, other->profile->meta.event);
+    fw_notes_add_filters(&comparison->warnings, comparison->sides[FW_BASE].sources);
     warn_of_gap(comparison, "broken stacks", base->trust.broken, other->trust.broken,
                 "Areas are affected; functions are not.");
     warn_of_gap(comparison, "unresolved symbols", base->trust.unresolved, other->trust.unresolved,

@@ -44,6 +44,7 @@ typedef struct {
     FwChanges areas, rules, functions, files;
     FwChanges worse_on_arm; /* functions, by their extra cost on the ARM side */
     FwNotes warnings;
+    const char *lost_file; /* a file of the base that is unreadable or has no samples on the new side, or NULL */
 
     FwProfile *folded[FW_SIDES]; /* what the functions were counted on, and what to draw */
     FwAnalysis *folded_analysis[FW_SIDES];

@@ -61,6 +61,25 @@ static FwChange pair_change(FwComparison *comparison, const FwInterned *name, co
     return change;
 }
 
+/* A query that died leaves a cut or empty profile, which would pass for a saving. */
+static void find_lost_file(FwComparison *comparison, const FwInterner *names, const Pair *pairs) {
+    const FwSide *side = &comparison->sides[FW_NEW_SIDE];
+    FW_AUTO(fw_freep) bool *skipped = FW_NEW(bool, names->count);
+    for (size_t i = 0; i < side->sources->n_skipped; i++) {
+        const char *name = side->sources->skipped[i].path;
+        if (fw_starts_with(name, side->name))
+            name += strlen(side->name);
+        name += strspn(name, "/");
+        uint32_t pair = fw_interner_find(names, name, stem_size(name), 0);
+        if (pair != FW_NONE)
+            skipped[pair] = true;
+    }
+    for (size_t i = 0; i < names->count && !comparison->lost_file; i++)
+        if (pairs[i].total[FW_BASE] && !pairs[i].total[FW_NEW_SIDE] && (skipped[i] || pairs[i].present[FW_NEW_SIDE]) &&
+            !side->sources->filters)
+            comparison->lost_file = fw_arena_copy(&comparison->arena, names->items[i].text, names->items[i].size);
+}
+
 void fw_compare_files(FwComparison *comparison) {
     const FwSources *sources[FW_SIDES] = { comparison->sides[FW_BASE].sources, comparison->sides[FW_NEW_SIDE].sources };
     if (!sources[0] || !sources[1] || sources[0]->count + sources[1]->count <= FW_SIDES)
@@ -89,6 +108,7 @@ void fw_compare_files(FwComparison *comparison) {
         if (pairs[i].present[FW_BASE] && pairs[i].present[FW_NEW_SIDE])
             files->items[files->count++] = pair_change(comparison, &names.items[i], &pairs[i]);
     fw_changes_sort(files);
+    find_lost_file(comparison, &names, pairs);
     for (int side = 0; files->count && side < FW_SIDES; side++)
         warn_of_strays(comparison, &names, pairs, side);
     if (!files->count && comparison->sides[FW_NEW_SIDE].work <= 0)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -45,6 +46,15 @@ static void offer(FwSources *sources, FwSubject subject, const char *name, uint6
         sources->best[id] = offered;
 }
 
+static void note_interval(FwSources *sources, const FwProfile *profile) {
+    int64_t interval_ns = profile->meta.interval_ns;
+    if (!profile->total || interval_ns <= 0 || !fw_text_equal(profile->meta.unit, "samples"))
+        return;
+    if (!sources->min_interval_ns || interval_ns < sources->min_interval_ns)
+        sources->min_interval_ns = interval_ns;
+    sources->max_interval_ns = FW_MAX(sources->max_interval_ns, interval_ns);
+}
+
 void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalysis *analysis) {
     const FwCatalogue *catalogue = analysis->catalogue;
     const char *path = keep(sources, file->path ? file->path : "");
@@ -55,6 +65,7 @@ void fw_sources_add(FwSources *sources, const FwSourceFile *file, const FwAnalys
                           .total = analysis->profile->total,
                           .seconds = fw_profile_seconds(analysis->profile, analysis->profile->total),
                           .areas = fw_arena_alloc(&sources->arena, catalogue->n_areas * sizeof(uint64_t)) };
+    note_interval(sources, analysis->profile);
     for (uint32_t i = 0; i < catalogue->n_areas; i++) {
         source->areas[i] = analysis->areas[i];
         offer(sources, FW_SUBJECT_AREA, catalogue->areas[i].name, analysis->areas[i]);

@@ -32,6 +32,8 @@ typedef struct {
     FwSourceRemark *skipped, *notes;
     size_t n_skipped, n_notes;
     size_t sampled_from; /* the caller sets it to the number of files found, if it read only a sample of them */
+    const char *filters; /* the caller sets it to the options that chose the samples, if any did */
+    int64_t min_interval_ns, max_interval_ns; /* of the files that count samples and tell it; else 0 */
 
     size_t capacity, skipped_capacity, notes_capacity, best_capacity;
     FwInterner subjects;

@@ -89,6 +89,36 @@ static void add_arch_caveats(FwNotes *notes, const FwAnalysis *analysis) {
         fw_notes_add(notes, "No frame shows the architecture, so aarch64 is assumed. For x86, pass `--arch x86`.");
 }
 
+void fw_notes_add_filters(FwNotes *notes, const FwSources *sources) {
+    if (sources && sources->filters)
+        fw_notes_add(notes, "Only the samples that pass `%s` are counted, and every share is of those.",
+                     sources->filters);
+}
+
+/* Every JVM thread starts in one of these, so a profile in the profiler's style "simple" shows it by them. */
+static bool lacks_packages(const FwAnalysis *analysis) {
+    static const char *const roots[] = { "Thread.run", "ThreadPoolExecutor.runWorker", "ForkJoinWorkerThread.run" };
+    for (uint32_t i = 0; i < analysis->hotspots.count; i++)
+        for (size_t root = 0; root < FW_COUNT(roots); root++)
+            if (fw_text_equal(analysis->hotspots.items[i].name, roots[root]))
+                return true;
+    return false;
+}
+
+void fw_notes_add_recording(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources, const char *whose) {
+    if (sources && sources->min_interval_ns != sources->max_interval_ns)
+        fw_notes_add(
+            notes,
+            "The files%s were sampled at different intervals, from %g to %g ms, so a sample does not stand for "
+            "the same time in each. Read them apart or, for JFR, weigh them by time with `--metric ns`.",
+            whose, (double)sources->min_interval_ns / 1e6, (double)sources->max_interval_ns / 1e6);
+    if (lacks_packages(analysis))
+        fw_notes_add(notes,
+                     "The Java names%s have no packages, by which most Java areas and rules are recognised. Record "
+                     "without the profiler's option `simple`.",
+                     whose);
+}
+
 void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources) {
     const FwProfile *profile = analysis->profile;
     uint64_t samples = fw_profile_samples(profile);
@@ -97,11 +127,13 @@ void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSo
                      "This is a sample of %zu of the %zu files, spread over their time batches. Totals cover only "
                      "the sample.",
                      sources->count, sources->sampled_from);
+    fw_notes_add_filters(notes, sources);
     if (sources && sources->n_skipped)
         fw_notes_add(notes, "%zu %s skipped, and nothing in %s is counted.", sources->n_skipped,
                      sources->n_skipped == 1 ? "file was" : "files were", sources->n_skipped == 1 ? "it" : "them");
     if (!profile->total)
         return;
+    fw_notes_add_recording(notes, analysis, sources, "");
     add_arch_caveats(notes, analysis);
     if (samples && samples < FEW_SAMPLES)
         fw_notes_add(notes, "With only %s, shares are rough, and a rule needs %d samples to fire.",

@@ -30,3 +30,6 @@ void fw_notes_add(FwNotes *notes, const char *format, ...) FW_PRINTF(2, 3);
 void fw_notes_clear(FwNotes *notes);
 /* Adds what a reader should know before believing the numbers, and that no finding says. @sources may be NULL. */
 void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources);
+/* Two of those caveats, which a comparison shares. @whose is "" or such as " of the base"; @sources may be NULL. */
+void fw_notes_add_filters(FwNotes *notes, const FwSources *sources);
+void fw_notes_add_recording(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources, const char *whose);

@@ -110,6 +110,11 @@ static void ask_model(Analyze *analyze, json_t *summary) {
                                   fw_json_text(analyze->model_text)));
 }
 
+static FwProfile *load_source(const FwSource *source, void *context) {
+    const Analyze *analyze = context;
+    return fw_survey_read_again(&analyze->survey, &analyze->input, source);
+}
+
 static int write_report(Analyze *analyze) {
     FwSurvey *survey = &analyze->survey;
     FW_AUTO(json_decrefp) json_t *timeline = fw_survey_timeline(&survey->points, survey->profile);
@@ -122,7 +127,9 @@ static int write_report(Analyze *analyze) {
                          : NULL,
         .timeline = timeline,
         .model = analyze->model.model,
-        .model_text = analyze->model_text
+        .model_text = analyze->model_text,
+        .load = load_source,
+        .context = analyze
     };
     FW_AUTO(fw_buffer_clear) FwBuffer page = { 0 };
     fw_report_html(&page, &report);

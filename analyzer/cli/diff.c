@@ -104,7 +104,7 @@ static int write_json(const Diff *diff, const char *path) {
         const FwChange *over = fw_comparison_over_limit(diff->comparison, diff->percent);
         json_object_set_new(json, "gate",
                             json_pack("{sosbso}", "percent", fw_json_number(diff->percent), "passed",
-                                      !over && can_gate(diff->comparison), "over",
+                                      !over && can_gate(diff->comparison) && !diff->comparison->lost_file, "over",
                                       fw_json_text(over ? over->name : NULL)));
     }
     return fw_write_json(diff->args, path, json);
@@ -147,6 +147,11 @@ static int apply_gate(const Diff *diff) {
     if (!can_gate(comparison))
         return fw_args_fail(diff->args, "--fail-above cannot judge sides that differ in event or unit");
     const FwChange *over = fw_comparison_over_limit(comparison, diff->percent);
+    if (!over && comparison->lost_file)
+        return fw_args_fail(
+            diff->args,
+            "--fail-above cannot pass: %s has samples in the base, but is empty or was skipped on the new side",
+            comparison->lost_file);
     if (!over) {
         fw_args_note(diff->args, "passed: neither the total nor an area grew by more than %g%% of the base's total",
                      diff->percent);

@@ -143,6 +143,19 @@ static void drop_file(FwPaths *paths, const char *path) {
     paths->count = kept;
 }
 
+/* Whoever is sent the report has not seen the command, and every share depends on its filters. */
+static void note_filters(FwSources *sources, const FwArgs *args) {
+    FW_AUTO(fw_buffer_clear) FwBuffer words = { 0 };
+    for (const FwOption *option = fw_filter_options; option->name; option++) {
+        size_t position = 0;
+        for (const char *value;
+             !fw_text_equal(option->name, "by-thread") && (value = fw_args_next(args, option->name, &position));)
+            fw_buffer_printf(&words, "%s--%s %s", words.size ? " " : "", option->name, value);
+    }
+    if (words.size)
+        sources->filters = fw_arena_copy(&sources->arena, words.data, words.size);
+}
+
 int fw_survey_read(FwSurvey *survey, const FwSurveyOptions *options) {
     FW_AUTO(fw_paths_clear) FwPaths paths = { 0 };
     int status = fw_input_list(options->input, &options->path, 1, &paths);
@@ -159,6 +172,7 @@ int fw_survey_read(FwSurvey *survey, const FwSurveyOptions *options) {
     if (options->report_path && (status = make_parent(options->input->args, options->report_path)))
         return status; /* Links start from there. */
 
+    note_filters(&survey->sources, options->input->args);
     survey->profile = fw_profile_new(FW_NAMING_STABLE);
     Reading reading = { survey, options, options->analysis };
     FW_AUTO(fw_batch_result_clear) FwBatchResult result = { 0 };
@@ -173,6 +187,15 @@ int fw_survey_read(FwSurvey *survey, const FwSurveyOptions *options) {
         fw_sources_note(&survey->sources, result.notes.items[i].path, result.notes.items[i].text);
     survey->analysis = fw_analysis_new(options->catalogue, survey->profile, &reading.analysis);
     return FW_EXIT_OK;
+}
+
+FwProfile *fw_survey_read_again(const FwSurvey *survey, const FwInput *input, const FwSource *source) {
+    FwReadOptions options = input->read;
+    options.event = options.event ? options.event : survey->profile->meta.event;
+    FW_AUTO(fw_profile_freep) FwProfile *raw = NULL;
+    if (fw_read_path(source->file.path, &options, &raw, &(FwReadInfo){ 0 }, &(FwError){ "" }) < 0)
+        return NULL;
+    return fw_profile_convert(raw, FW_NAMING_STABLE);
 }
 
 void fw_survey_clear(FwSurvey *survey) {

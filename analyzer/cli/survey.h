@@ -37,4 +37,6 @@ typedef struct {
 
 /* Clear @survey either way. */
 int fw_survey_read(FwSurvey *survey, const FwSurveyOptions *options);
+/* One of the survey's files again, as a STABLE profile, or NULL. */
+FwProfile *fw_survey_read_again(const FwSurvey *survey, const FwInput *input, const FwSource *source);
 void fw_survey_clear(FwSurvey *survey);

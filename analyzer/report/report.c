@@ -1,35 +1,10 @@
 /* The frame of the bottleneck report: its masthead, the order of its parts, and the parts that the views draw. */
-#include "base/escape.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "report/report_parts.h"
-#include "report/tree_json.h"
 
-#define DRAWING "fw-profile"
-
-enum { MAX_ALERTS = 50, EXTRA_FUNCTIONS = 400 };
-
-void fw_report_link(FwReportWriter *writer, const FwSource *source, uint32_t function) {
-    if (source && source->file.link) {
-        fw_html(writer->out, "<a href=\"%s\">%s</a>", source->file.link, source->file.name);
-        return;
-    }
-    FW_AUTO(fw_buffer_clear) FwBuffer fragment = { 0 };
-    fw_buffer_add_text(&fragment, DRAWING);
-    if (function != FW_NONE) {
-        FW_AUTO(fw_buffer_clear) FwBuffer name = { 0 };
-        fw_escape_utf8(&name, fw_report_function_name(writer, function),
-                       strlen(fw_report_function_name(writer, function)));
-        fw_buffer_add_text(&fragment, "?function=");
-        fw_escape_url(&fragment, name.data, "/:");
-        fw_interner_add(&writer->drawn, fragment.data, fragment.size, 0);
-    }
-    /* The drawing is of all files together, so the file's name must not pass for its label. */
-    if (source && writer->report->sources->count > 1)
-        fw_html(writer->out, "%s · ", source->file.name);
-    fw_html(writer->out, "<a href=\"#%s\">flame&nbsp;graph</a>", fragment.data);
-}
+enum { MAX_ALERTS = 50 };
 
 void fw_report_cost(FwReportWriter *writer, uint64_t weight) {
     fw_html(writer->out, "<div class=\"cost\"><b>%s</b>%s</div>", fw_report_share(writer, weight).text,
@@ -41,7 +16,6 @@ void fw_report_severity(FwReportWriter *writer, FwLevel severity) {
 }
 
 void fw_report_arm_tag(FwReportWriter *writer, const FwRuleText *text) {
-
     if (text->arm)
         fw_html(writer->out, " <span class=\"tag arm\">%s</span>", fw_rule_arm_label(text));
 }
@@ -121,28 +95,6 @@ static void add_history(FwReportWriter *writer) {
     }
 }
 
-/* Only once every link is written is it known which anchors the drawing needs, and how much room is left for it. */
-static void finish_drawing(FwReportWriter *writer, size_t position) {
-    FW_AUTO(fw_buffer_clear) FwBuffer rest = { 0 };
-    for (size_t i = 0; i < writer->drawn.count; i++)
-        fw_html(&rest, "<span id=\"%s\"></span>", writer->drawn.items[i].text);
-    FwTreeJsonOptions options = { .max_bytes = fw_page_room(&writer->page),
-                                  .extra_functions = EXTRA_FUNCTIONS,
-                                  .profiles = writer->report->sources ? writer->report->sources->count : 0 };
-    options.max_bytes -= FW_MIN(rest.size, options.max_bytes / 2);
-    fw_html(&writer->page.data, "<script type=\"application/json\" id=\"fw-tree-data\">");
-    uint64_t trimmed = fw_tree_json(&writer->page.data, writer->analysis, &options);
-    fw_html(&writer->page.data, "</script>\n");
-    if (trimmed)
-        fw_html(&rest,
-                "<p>The tree was trimmed to keep this file small: %s of the total, in the lightest stacks, is drawn "
-                "in its callers. The tables are exact.</p>\n",
-                fw_report_share(writer, trimmed).text);
-    fw_buffer_add_text(&rest, writer->out->data + position);
-    fw_buffer_truncate(writer->out, position);
-    fw_buffer_add(writer->out, rest.data, rest.size);
-}
-
 static void add_analysis(FwReportWriter *writer) {
     fw_report_dashboard(writer);
     add_history(writer);
@@ -151,10 +103,10 @@ static void add_analysis(FwReportWriter *writer) {
     fw_report_areas(writer);
     fw_page_part(&writer->page, "graph", "Flame graph", "Flame graph and call graph");
     size_t drawing = writer->out->size;
-    fw_page_mount(&writer->page, DRAWING);
+    fw_page_mount(&writer->page, FW_REPORT_DRAWING);
     fw_report_files(writer);
     fw_report_arm_notes(writer);
-    finish_drawing(writer, drawing);
+    fw_report_finish_drawing(writer, drawing);
 }
 
 void fw_report_html(FwBuffer *out, const FwReport *report) {
@@ -168,4 +120,6 @@ void fw_report_html(FwBuffer *out, const FwReport *report) {
     fw_page_write(out, &writer.page, "Bottleneck report", report->title ? report->title : "Profile");
     fw_page_clear(&writer.page);
     fw_interner_clear(&writer.drawn);
+    for (size_t i = 0; i < writer.n_parts; i++)
+        fw_profile_free(writer.parts[i].profile);
 }

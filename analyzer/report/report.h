@@ -14,6 +14,10 @@ typedef struct {
     const json_t *timeline;
     const json_t *alerts;           /* an array of alert events */
     const char *model, *model_text; /* the analysis as a language model wrote it, in place of the composed one */
+    /* Reads a source again, as a STABLE profile for the report to free, so that one with no flame graph of its own can
+     * be drawn alone. NULL if it cannot be had. */
+    FwProfile *(*load)(const FwSource *source, void *context);
+    void *context;
 } FwReport;
 
 /* Both append a whole page. */

@@ -119,10 +119,8 @@ static void begin_table(FwBuffer *out) {
 static void add_row(const Files *files, const FwSource *source, const char *reason) {
     const FwProfileMeta *meta = &files->writer->analysis->profile->meta;
     FwBuffer *out = files->writer->out;
-    if (source->file.link)
-        fw_html(out, "<tr><td class=\"name\"><a href=\"%s\">%s</a>", source->file.link, source->file.name);
-    else
-        fw_html(out, "<tr><td class=\"name\">%s", source->file.name);
+    fw_html(out, "<tr><td class=\"name\">");
+    fw_report_file_link(files->writer, source);
     if (reason)
         fw_html(out, "<small>%s</small>", reason);
     else if (source->top && files->sources->count <= DETAILED_ROWS)

@@ -3,6 +3,11 @@
 #include "analysis/wording.h"
 #include "report/html.h"
 #include "report/report.h"
+#include "report/tree_json.h"
+
+enum { FW_REPORT_MAX_PARTS = 100 };
+
+#define FW_REPORT_DRAWING "fw-profile"
 
 typedef struct {
     const FwReport *report;
@@ -10,6 +15,10 @@ typedef struct {
     FwPage page;
     FwBuffer *out;    /* the page's parts */
     FwInterner drawn; /* the fragments of the links into our own drawing */
+
+    FwTreePart parts[FW_REPORT_MAX_PARTS]; /* the files that are drawn alone, in the order of their first links */
+    size_t n_parts, part_frames, part_nodes;
+    bool parts_full;
 } FwReportWriter;
 
 static inline FwWords fw_report_share(const FwReportWriter *writer, uint64_t weight) {
@@ -20,8 +29,13 @@ static inline const char *fw_report_function_name(const FwReportWriter *writer, 
     return writer->analysis->hotspots.items[function].name;
 }
 
-/* A link to the flame graph of @source. If it has none, to our own drawing, at @function unless that is FW_NONE. */
+/* A link to the flame graph of @source. If it has none, to our own drawing, at @function unless that is FW_NONE: of
+ * that file alone while there is room, else of all files. */
 void fw_report_link(FwReportWriter *writer, const FwSource *source, uint32_t function);
+/* The name of @source, as a link if it has a flame graph or there is room to draw it alone. */
+void fw_report_file_link(FwReportWriter *writer, const FwSource *source);
+/* Adds the links' anchors and the tree to the part that starts at @position, once every link is written. */
+void fw_report_finish_drawing(FwReportWriter *writer, size_t position);
 /* A share, large, with its cost. */
 void fw_report_cost(FwReportWriter *writer, uint64_t weight);
 void fw_report_severity(FwReportWriter *writer, FwLevel severity);

@@ -8,6 +8,13 @@
 
 enum { MIN_NODES = 100, MIN_NODE_BYTES = 14, SLACK_PARTS = 12 };
 
+/* A part, in the terms of the whole. */
+typedef struct {
+    FwHotspots hotspots;
+    uint32_t *hotspot; /* by hotspot of the whole: 1 + its own, or 0 */
+    uint32_t *node;    /* by its own node: the drawing's */
+} Overlay;
+
 /* The tree with one node for each path of functions. */
 typedef struct {
     const FwAnalysis *analysis;
@@ -19,9 +26,18 @@ typedef struct {
     uint32_t *listed;   /* by hotspot: 1 + its place in the output, or 0 */
     uint64_t trimmed;
     size_t max_end; /* of the output: an attempt that passes it is given up */
+
+    Overlay *overlays; /* by part */
+    size_t n_overlays;
 } Drawing;
 
 static void drawing_clear(Drawing *drawing) {
+    for (size_t i = 0; i < drawing->n_overlays; i++) {
+        fw_hotspots_clear(&drawing->overlays[i].hotspots);
+        free(drawing->overlays[i].hotspot);
+        free(drawing->overlays[i].node);
+    }
+    free(drawing->overlays);
     fw_profile_free(drawing->tree);
     free(drawing->area);
     free(drawing->total);
@@ -50,6 +66,37 @@ static void drawing_init(Drawing *drawing, const FwAnalysis *analysis) {
                           .total = fw_tree_totals(tree),
                           .position = FW_NEW(uint32_t, tree->n_nodes),
                           .listed = FW_NEW(uint32_t, analysis->hotspots.count) };
+}
+
+/* A stack that the whole lacks, as in a file rewritten since, stays in the last caller that it has. */
+static void overlay_init(Overlay *overlay, Drawing *drawing, const FwInterner *functions, const FwProfile *part) {
+    fw_hotspots_init(&overlay->hotspots, part, FW_NAMING_FUNCTION);
+    overlay->hotspot = FW_NEW(uint32_t, functions->count);
+    overlay->node = FW_NEW(uint32_t, part->n_nodes);
+    FW_AUTO(fw_freep) uint32_t *in_whole = FW_NEW(uint32_t, overlay->hotspots.count);
+    for (uint32_t i = 0; i < overlay->hotspots.count; i++) {
+        const FwHotspot *item = &overlay->hotspots.items[i];
+        in_whole[i] = fw_interner_find(functions, item->name, strlen(item->name), item->kind);
+        if (in_whole[i] != FW_NONE)
+            overlay->hotspot[in_whole[i]] = i + 1;
+    }
+    for (uint32_t i = 1; i < part->n_nodes; i++) {
+        uint32_t parent = overlay->node[part->nodes[i].parent], own = overlay->hotspots.of_frame[part->nodes[i].frame];
+        uint32_t node = own == FW_NONE ? FW_NONE : fw_profile_add_child(drawing->tree, parent, in_whole[own]);
+        overlay->node[i] = node == FW_NONE ? parent : node;
+    }
+}
+
+static void overlays_init(Drawing *drawing, const FwTreeJsonOptions *options) {
+    const FwHotspots *hotspots = &drawing->analysis->hotspots;
+    FW_AUTO(fw_interner_clear) FwInterner functions = { 0 };
+    for (uint32_t i = 0; i < hotspots->count; i++)
+        fw_interner_add(&functions, hotspots->items[i].name, strlen(hotspots->items[i].name), hotspots->items[i].kind);
+    drawing->tree->max_nodes = drawing->tree->n_nodes; /* From here on, adding a child only looks it up. */
+    drawing->overlays = FW_NEW(Overlay, options->n_parts);
+    drawing->n_overlays = options->n_parts;
+    for (size_t i = 0; i < options->n_parts; i++)
+        overlay_init(&drawing->overlays[i], drawing, &functions, options->parts[i].profile);
 }
 
 static uint32_t count_heavier(const Drawing *drawing, uint64_t weight) {
@@ -155,6 +202,62 @@ static void add_nodes(FwBuffer *out, const Drawing *drawing, uint32_t kept) {
     fw_buffer_add_byte(out, ']');
 }
 
+/* The step to the next index of a sparse list. The first, which follows the bracket, has no comma. */
+static void add_step(FwBuffer *out, uint32_t *previous, uint32_t index) {
+    if (out->data[out->size - 1] == '[')
+        fw_buffer_printf(out, "%u", index);
+    else
+        add_item(out, index - *previous);
+    *previous = index;
+}
+
+static void add_part_functions(FwBuffer *out, const Drawing *drawing, const Overlay *overlay) {
+    for (uint32_t i = 0, previous = 0; i < drawing->analysis->hotspots.count; i++) {
+        if (!drawing->listed[i] || !overlay->hotspot[i])
+            continue;
+        add_step(out, &previous, drawing->listed[i] - 1);
+        add_item(out, overlay->hotspots.items[overlay->hotspot[i] - 1].self);
+        add_item(out, overlay->hotspots.items[overlay->hotspot[i] - 1].total);
+    }
+}
+
+/* Returns the weight that was trimmed. @home is by node: its place in the output, or that of its nearest kept caller.
+ */
+static uint64_t add_part_nodes(FwBuffer *out, const Drawing *drawing, const Overlay *overlay, const FwProfile *part,
+                               const uint32_t *home, uint32_t kept) {
+    FW_AUTO(fw_freep) uint64_t *self = FW_NEW(uint64_t, kept);
+    uint64_t trimmed = 0;
+    for (uint32_t i = 0; i < part->n_nodes; i++) {
+        self[home[overlay->node[i]]] += part->nodes[i].self;
+        trimmed += drawing->position[overlay->node[i]] == FW_NONE ? part->nodes[i].self : 0;
+    }
+    for (uint32_t i = 0, previous = 0; i < kept; i++) {
+        if (!self[i])
+            continue;
+        add_step(out, &previous, i);
+        add_item(out, self[i]);
+    }
+    return trimmed;
+}
+
+static void add_parts(FwBuffer *out, const Drawing *drawing, uint32_t kept, const FwTreePart *parts) {
+    const FwProfile *tree = drawing->tree;
+    FW_AUTO(fw_freep) uint32_t *home = FW_NEW(uint32_t, tree->n_nodes);
+    for (uint32_t node = 1; node < tree->n_nodes; node++)
+        home[node] = drawing->position[node] == FW_NONE ? home[tree->nodes[node].parent] : drawing->position[node];
+    fw_buffer_add_text(out, ",\"parts\":[");
+    for (size_t i = 0; i < drawing->n_overlays; i++) {
+        fw_buffer_add_text(out, i ? ",{\"name\":" : "{\"name\":");
+        add_string(out, parts[i].name);
+        fw_buffer_printf(out, ",\"total\":%" PRIu64 ",\"functions\":[", parts[i].profile->total);
+        add_part_functions(out, drawing, &drawing->overlays[i]);
+        fw_buffer_add_text(out, "],\"nodes\":[");
+        uint64_t trimmed = add_part_nodes(out, drawing, &drawing->overlays[i], parts[i].profile, home, kept);
+        fw_buffer_printf(out, "],\"trimmed\":%" PRIu64 "}", trimmed);
+    }
+    fw_buffer_add_byte(out, ']');
+}
+
 static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, const FwTreeJsonOptions *options) {
     const FwProfile *profile = drawing->analysis->profile;
     const FwCatalogue *catalogue = drawing->analysis->catalogue;
@@ -179,7 +282,10 @@ static void add_document(FwBuffer *out, const Drawing *drawing, uint32_t kept, c
         return;
     fw_buffer_add_text(out, "],\"nodes\":{");
     add_nodes(out, drawing, kept);
-    fw_buffer_add_text(out, "}}");
+    fw_buffer_add_byte(out, '}');
+    if (drawing->n_overlays)
+        add_parts(out, drawing, kept, options->parts);
+    fw_buffer_add_byte(out, '}');
 }
 
 /* Replaces what follows @start, and returns the number of nodes kept. */
@@ -195,6 +301,8 @@ static uint32_t write_trimmed(FwBuffer *out, size_t start, Drawing *drawing, uin
 uint64_t fw_tree_json(FwBuffer *out, const FwAnalysis *analysis, const FwTreeJsonOptions *options) {
     FW_AUTO(drawing_clear) Drawing drawing = { 0 };
     drawing_init(&drawing, analysis);
+    if (options->n_parts)
+        overlays_init(&drawing, options);
     size_t start = out->size, max_bytes = options->max_bytes ? options->max_bytes : SIZE_MAX;
     uint32_t too_many = options->max_nodes ? options->max_nodes : drawing.tree->n_nodes, fits = MIN_NODES;
     too_many = write_trimmed(out, start, &drawing,

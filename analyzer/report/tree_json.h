@@ -6,9 +6,19 @@
  *
  * Node 0 is the root and parents come first. The lightest nodes are folded into their parents' self weight, and
  * "trimmed" is the weight so moved. A function's weights are exact, whatever was trimmed. The text has no '<', so it
- * is safe inside a script element. */
+ * is safe inside a script element.
+ *
+ * "parts": [{"name", "total", "trimmed", "functions": [step, self, total, ...], "nodes": [step, self, ...]}] weighs the
+ * same functions and nodes again for single files, at a small part of the size of a tree of their own. Only those with
+ * weight are listed: a step is added to the previous index, which starts at 0. */
 #pragma once
 #include "analysis/analysis.h"
+
+/* One of the profiles that were added up. */
+typedef struct {
+    const char *name;
+    FwProfile *profile;
+} FwTreePart;
 
 typedef struct {
     uint32_t max_nodes;       /* 0 for no limit */
@@ -16,6 +26,8 @@ typedef struct {
     size_t max_bytes;         /* fewer nodes are kept until it fits, down to 100; 0 for no limit */
     uint64_t profiles;        /* written as "profiles" unless 0 */
     double scale; /* written as "scale" unless 0: what makes its weights comparable with those of another tree */
+    const FwTreePart *parts; /* written as "parts" unless there are none */
+    size_t n_parts;
 } FwTreeJsonOptions;
 
 /* Appends the document, and returns the weight that was trimmed. */

@@ -131,8 +131,42 @@ def test_other_inputs_link_to_our_drawing(tmp_path):
     (tmp_path / "in/a.html").unlink()
     shutil.copy(GLUTEN, tmp_path / "in")
     _, page = analyze(tmp_path / "in", tmp_path)
-    assert not page.file_links() and "#fw-profile?function=demo/A.f" in page.links
+    assert not page.file_links() and "#fw-profile?file=a.html.gz&function=demo/A.f" in page.links
     assert {link[1:] for link in page.links} <= set(page.ids) and len(page.ids) == len(set(page.ids))
+
+
+def test_rows_link_to_the_drawing_of_their_hottest_file(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/q1.txt").write_text("main;a/B.f 30\nmain;a/B.g 5\nmain;a/B.g;a/B.g 2\n")
+    (tmp_path / "in/查 #&2.txt").write_text("main;a/B.g 20\nmain 1\n")
+    _, page = analyze(tmp_path / "in", tmp_path)
+    assert {unquote(link) for link in page.links if "function=a/" in link} == {
+        "#fw-profile?file=q1.txt&function=a/B.f", "#fw-profile?file=查 #&2.txt&function=a/B.g"}
+    tree = page.data["fw-tree-data"]
+    assert [function["name"] for function in tree["functions"]] == ["a/B.f", "a/B.g", "main"]
+    assert {part["name"]: (part["total"], part["functions"], part["nodes"]) for part in tree["parts"]} == {
+        "q1.txt": (37, [0, 30, 30, 1, 7, 7, 1, 0, 37], [2, 30, 1, 5, 1, 2]),
+        "查 #&2.txt": (21, [1, 20, 20, 1, 1, 21], [1, 1, 2, 20])}
+
+
+def test_files_past_the_room_link_to_the_drawing_of_all(tmp_path):
+    (tmp_path / "in").mkdir()
+    for number in range(12):
+        (tmp_path / f"in/q{number}.txt").write_text(
+            f"main;hot{number} {9000 - number}\n" + "".join(f"main;f{n % 70};g{n} 1\n" for n in range(6000)))
+    _, page = analyze(tmp_path / "in", tmp_path)
+    assert {"#fw-profile?file=q0.txt&function=hot0", "#fw-profile?function=hot11"} <= set(page.links)
+    assert "q11.txt · all\xa0files" in page.parts["hotspots"] and (tmp_path / REPORT).stat().st_size < 1e6
+    assert all(sum(part["nodes"][1::2]) == part["total"] for part in page.data["fw-tree-data"]["parts"])
+
+
+def test_filters_and_names_without_packages_are_stated(tmp_path):
+    (tmp_path / "simple.txt").write_text("Thread.run;Job.a 900\nThread.run;Job.b 100\n")
+    summary, page = analyze(tmp_path / "simple.txt", tmp_path, "--exclude", "Job.a", "--space", "user")
+    for words in ("--space user --exclude Job.a", "have no packages"):
+        assert words in page.parts["summary"] and words in " ".join(summary["warnings"])
+    plain = " ".join(analyze(GLUTEN, tmp_path)[0]["warnings"])
+    assert "that pass" not in plain and "packages" not in plain
 
 
 def test_names_stay_text(tmp_path):

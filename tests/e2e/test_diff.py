@@ -93,3 +93,24 @@ def test_names_stay_text_in_every_output(write, tmp_path):
                                    ["base", "base", "--json", "-", "--markdown", "-"]])
 def test_wrong_usage(write, flags):
     assert not flamewatch("diff", *flags, status=2).stdout
+
+
+@pytest.mark.parametrize("text", ["", f"{SORT} 9000\nmain;cut"])
+def test_gate_does_not_take_a_lost_query_for_a_saving(write, tmp_path, text):
+    for name in ("old/q1.txt", "old/q2.txt", "now/q1.txt"):
+        write(name, {JOIN: 1000})
+    (tmp_path / "now/README").write_text("Not a profile.\n")
+    assert diff("old", "now", "--fail-above", "5")["gate"]["passed"]
+    (tmp_path / "now/q2.txt").write_text(text)
+    assert not diff("old", "now/", "--fail-above", "5", status=1)["gate"]["passed"]
+    write("now/q1.txt", {JOIN: 5000})
+    diff("old", "now", "--fail-above", "5", status=3)
+
+
+def test_files_at_different_intervals_keep_their_total(write, tmp_path):
+    (tmp_path / "mixed").mkdir()
+    for interval in ("1ms", "10ms"):
+        flamewatch("convert", "base", "--to", "spaa", "--interval", interval, "--output", f"mixed/{interval}.spaa")
+    result = diff("mixed/10ms.spaa", "mixed")
+    assert result["total"]["new"]["cost"] == pytest.approx(110)
+    assert any("of the new side were sampled at different intervals, from 1 to 10 ms" in w for w in result["warnings"])

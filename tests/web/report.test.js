@@ -64,6 +64,21 @@ test('a report of real profiles agrees with flamewatch top in every mode', async
   });
 });
 
+test('a hotspot of a file that is not HTML opens the drawing of that file alone', async () => {
+  const first = workspace.write('queries/q 1#.collapsed', 'main;scan;decode 50\nmain;join;probe 20\n');
+  workspace.write('queries/q2.collapsed', 'main;sort 25\nmain;join;probe 5\n');
+  const input = workspace.path('queries');
+  const [report, alone, all] = await Promise.all([analyze(input), flamewatchTop(first), flamewatchTop(input)]);
+  await withReport(report, '#fw-profile', async (page) => {
+    await page.locator('#hotspots tr', { hasText: 'probe' }).getByRole('link', { name: 'q 1#.collapsed' }).click();
+    await page.locator('.fw-total', { hasText: '70 samples' }).waitFor();
+    await views.checkEveryMode(page, alone, 'probe');
+    await page.getByLabel('Drawn from').selectOption('');
+    await views.press(page, 'Combined');
+    await views.checkEveryMode(page, all, 'probe');
+  });
+});
+
 const SMALL = 'main;scan;decode 50\nmain;join;probe 20\nmain;join;probe;probe 10\nmain;join 15\nmain;join;decode 5\n';
 
 test('search, zoom, sorting and Back work by mouse and by keyboard', async () => {

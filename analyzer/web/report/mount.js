@@ -11,12 +11,77 @@ function embeddedJson(id) {
   return JSON.parse(document.getElementById(id)?.textContent ?? 'null');
 }
 
+/**
+ * The tree of one file: the functions and nodes of the whole that have weight in it.
+ * @param {TreeJson} whole
+ * @param {TreePart} part
+ * @returns {TreeJson}
+ */
+function treeOfPart(whole, part) {
+  /** @type {FunctionJson[]} */
+  const functions = [];
+  const functionAt = new Map([[-1, -1]]);
+  for (let at = 0, index = 0; at < part.functions.length; at += 3) {
+    index += part.functions[at];
+    functionAt.set(index, functions.length);
+    functions.push({ ...whole.functions[index], self: part.functions[at + 1], total: part.functions[at + 2] });
+  }
+  const { parent, function: functionOf, area } = whole.nodes;
+  const self = new Float64Array(parent.length);
+  const used = new Set([0]);
+  for (let at = 0, index = 0; at < part.nodes.length; at += 2) {
+    index += part.nodes[at];
+    self[index] = part.nodes[at + 1];
+    for (let node = index; !used.has(node); node = parent[node]) used.add(node);
+  }
+  const kept = [...used].sort((a, b) => a - b);
+  const nodeAt = new Map(kept.map((node, position) => [node, position]));
+  const nodes = {
+    parent: kept.map((node) => nodeAt.get(parent[node]) ?? -1),
+    function: kept.map((node) => functionAt.get(functionOf[node]) ?? -1),
+    self: kept.map((node) => self[node]),
+    area: kept.map((node) => area[node]),
+  };
+  return { ...whole, total: part.total, trimmed: part.trimmed, profiles: 1, functions, nodes };
+}
+
+/**
+ * The views of all files or of one, with the choice above them.
+ * @param {TreeJson} whole
+ * @param {TreePart[]} parts
+ * @param {ChangeState} change
+ */
+function chosenProfile(whole, parts, change) {
+  const names = parts.map((part) => part.name).sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
+  /** @type {HTMLSelectElement} */
+  const choice = el('select', { id: 'drawn-file', onchange: () => change({ file: choice.value || null, focus: null }) },
+    el('option', { value: '' }, `All ${whole.profiles} files together`),
+    names.map((name) => el('option', { value: name }, name)));
+  const stage = el('div');
+  /** @type {{part?: TreePart, view: ProfileView} | undefined} */
+  let shown;
+  return {
+    element: el('div', {}, el('p', { class: 'drawn-file' }, el('label', { for: 'drawn-file' }, 'Drawn from'), choice),
+      stage),
+    /** @param {ViewState} state */
+    update(state) {
+      const part = parts.find(({ name }) => name === state.get('file'));
+      if (!shown || shown.part !== part) {
+        shown = { part, view: new ProfileView(part ? treeOfPart(whole, part) : whole, change) };
+        fill(stage, shown.view.element);
+      }
+      choice.value = part?.name ?? '';
+      shown.view.update(state);
+    },
+  };
+}
+
 /** @type {ReportView} */
 function reportProfile(change) {
   /** @type {TreeJson | null} */
   const profile = embeddedJson('fw-tree-data');
   if (!profile?.total) return { element: emptyState('No stacks to draw', 'The profiles hold no samples.') };
-  return new ProfileView(profile, change);
+  return profile.parts ? chosenProfile(profile, profile.parts, change) : new ProfileView(profile, change);
 }
 
 /** @type {ReportView} */

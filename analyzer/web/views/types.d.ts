@@ -30,6 +30,19 @@ interface TreeJson extends Measure {
   areas: string[];
   functions: FunctionJson[];
   nodes: { parent: number[]; function: number[]; self: number[]; area: number[] };
+  /** In a report: the files that can be drawn alone. */
+  parts?: TreePart[];
+}
+
+/** One file's weights on a tree, in sparse lists whose records start with the step to their index. */
+interface TreePart {
+  name: string;
+  total: number;
+  trimmed: number;
+  /** Records of step, self and total. */
+  functions: number[];
+  /** Records of step and self. */
+  nodes: number[];
 }
 
 interface TimelinePoint {
