@@ -20,7 +20,8 @@ CONSOLE = ["/api/v1/fleet", "/api/v1/timeline", "/api/v1/merged", "/api/v1/analy
 
 def measure_load(folder, windows):
     with Collector(folder / "plain") as collector, ThreadPoolExecutor(len(CONSOLE)) as console:
-        running = start_load(windows, collector, connections=AGENTS, rate=round(3 * DESIGN_RATE), count=4000, seconds=120)
+        running = start_load(windows, collector, connections=AGENTS, rate=round(3 * DESIGN_RATE), count=4000,
+                             seconds=120)
         replies = []
         while running.poll() is None:
             replies += console.map(lambda path: collector.ask("GET", path), CONSOLE)
