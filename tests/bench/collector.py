@@ -134,7 +134,7 @@ def server_cpu_seconds(*servers):
 
 def bench_servers(folder, windows, engine):
     with contextlib.ExitStack() as servers:
-        postgres = servers.enter_context(contextlib.closing(Postgres()))
+        postgres = servers.enter_context(contextlib.closing(Postgres(sync=True)))
         cluster = servers.enter_context(contextlib.closing(ClickHouse())) if engine == "clickhouse" else None
         settings, shards = (cluster.settings, cluster.shards) if cluster else ("", [])
         with Collector(folder, database=postgres.new_database(), settings=settings) as collector:

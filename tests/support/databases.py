@@ -63,7 +63,9 @@ class Server:
 class Postgres(Server):
     stop_signal = 3  # SIGQUIT: stop at once, as in a crash
 
-    def __init__(self):
+    def __init__(self, sync=False):
+        """Without `sync` it is quicker, and still survives anything but a crash of the machine."""
+        self.options = [] if sync else ["-F"]
         found = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")) or [shutil.which("initdb")]
         if not found[-1]:
             raise RuntimeError("PostgreSQL's server is not installed")
@@ -75,7 +77,8 @@ class Postgres(Server):
         self.start()
 
     def start(self):
-        self.process = self.spawn(self.bin / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", "")
+        self.process = self.spawn(self.bin / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", "",
+                                  *self.options)
         self.wait_until_ready()
 
     def ready(self):
