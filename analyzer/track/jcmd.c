@@ -78,6 +78,24 @@ static int write_settings(const FwRecorder *recorder, long jdk, FwError *err) {
     return fw_file_write(path, xml.data, xml.size, err);
 }
 
+/* Many releases of jcmd look in a JVM's own /tmp only if its pids differ too, and so miss one under PrivateTmp or in a
+ * pod with hostPID. They get a link to its socket, and we put down the file that asks the JVM to open it. */
+static int first_contact(FwRecorder *recorder, FwBuffer *answer, FwError *err) {
+    FW_AUTO(fw_freep) char *trigger = fw_format(".attach_pid%s", recorder->pid);
+    FW_AUTO(fw_closep) int trigger_fd = -1;
+    if (!fw_recorder_shares(recorder, "/tmp")) {
+        FW_AUTO(fw_freep) char *link = fw_format("/tmp/.java_pid%s", recorder->pid);
+        FW_AUTO(fw_freep) char *socket = fw_format("/proc/%s/root%s", recorder->pid, link);
+        if (symlink(socket, link) == 0)
+            recorder->socket_link = FW_TAKE(link);
+        trigger_fd = openat(recorder->tmp_fd, trigger, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    }
+    int r = jcmd(recorder, "VM.version", "JDK ", answer, err);
+    if (trigger_fd >= 0)
+        unlinkat(recorder->tmp_fd, trigger, 0);
+    return r;
+}
+
 static int prepare(FwRecorder *recorder, FwError *err) {
     recorder->program = find_jcmd(recorder);
     if (!recorder->program)
@@ -85,7 +103,7 @@ static int prepare(FwRecorder *recorder, FwError *err) {
                             "jcmd is not installed; install a JDK (apt install default-jdk-headless, or dnf install "
                             "java-17-openjdk-devel)");
     FW_AUTO(fw_buffer_clear) FwBuffer answer = { 0 };
-    int r = jcmd(recorder, "VM.version", "JDK ", &answer, err);
+    int r = first_contact(recorder, &answer, err);
     if (r < 0)
         return r;
     const char *version = answer.data;
@@ -103,6 +121,7 @@ static int start(FwRecorder *recorder, FwError *err) {
                               (intmax_t)(KEPT_WINDOWS * plan->window_sec + KEPT_EXTRA_SEC), FW_TRACK_FREE_BYTES / 2,
                               recorder->scratch);
     FW_AUTO(fw_buffer_clear) FwBuffer answer = { 0 };
+    recorder->earliest_end_ms = recorder->deadline_ms; /* The JVM's timer starts some time before jcmd returns. */
     int r = jcmd(recorder, command, "Started recording", &answer, err);
     if (r == -EIO)
         return fw_error_prefix(err, r, "the flight recorder, which needs JDK 8u262 or later, did not start: ");
@@ -130,8 +149,9 @@ static int poll_dump(FwRecorder *recorder, FwError *err) {
     if (jcmd(recorder, command, "written to", &answer, err) >= 0)
         return take_dump(recorder, WINDOW, err);
     /* A long pause of the JVM, or the end of the recording, is no failure: the chunks come with the next dump. */
-    bool is_gone = strstr(fw_buffer_text(&answer), "Could not find");
-    if (is_gone && recorder->deadline_ms - fw_time_monotonic_ms() > LAST_DUMP_MS)
+    const char *text = fw_buffer_text(&answer);
+    bool is_gone = strstr(text, "Could not find") || strstr(text, "No recordings");
+    if (is_gone && fw_time_monotonic_ms() < recorder->earliest_end_ms)
         return fw_error_set(err, -ECANCELED, "someone else has stopped the flight recording");
     if (!is_gone && fw_process_is_alive(recorder->process))
         fw_track_say(FW_SAID_NOTE, "a window is late: %s", err->message);

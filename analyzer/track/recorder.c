@@ -47,6 +47,9 @@ void fw_recorder_clear(FwRecorder *recorder) {
         remove_scratch(recorder);
     if (recorder->plan)
         fw_closep(&recorder->tmp_fd);
+    if (recorder->socket_link)
+        unlink(recorder->socket_link);
+    free(recorder->socket_link);
     free(recorder->program);
     free(recorder->library);
     *recorder = (FwRecorder){ 0 };

@@ -38,8 +38,9 @@ struct FwRecorder {
     /* Flight recordings */
     uint64_t offset;       /* how much of the file has been taken */
     int64_t last_chunk_ms; /* the start of the last chunk taken */
-    int64_t complete_since_ms;
-    char *library; /* a copy in the target's container, or NULL */
+    int64_t complete_since_ms, earliest_end_ms;
+    char *library;     /* a copy in the target's container, or NULL */
+    char *socket_link; /* made for jcmd, or NULL */
 
     /* perf */
     FwTool tool;

@@ -94,7 +94,7 @@ int fw_tool_wait(FwTool *tool, int64_t timeout_ms, FwBuffer *messages) {
 }
 
 int fw_tool_run(const char *const *argv, int out_fd, FwBuffer *messages, FwError *err) {
-    FwTool tool;
+    FwTool tool = { 0 };
     int r = fw_tool_start(&tool, argv, out_fd, err);
     if (r >= 0 && (r = fw_tool_wait(&tool, RUN_TIMEOUT_MS, messages)) != 0)
         return fw_error_set(err, -EIO, "%s failed with status %d: %.*s", fw_path_name(argv[0]), r, QUOTED_BYTES,

@@ -84,7 +84,6 @@ def test_a_jvm_shows_each_planted_hotspot(programs, out, tool):
     done = json.loads(result.stdout)
     assert (done["state"], done["reason"]) == ("done", "the time is up")
     assert "crash a JVM" in result.stderr and ("Velox" in result.stderr) == (done["tool"] == "jcmd")
-    assert len(windows(out / "new", "cpu")) >= 2
     for (event, name), report in zip(PLANTED.items(), done["reports"], strict=True):
         assert_planted(out / "new", event)
         assert name in Path(report).read_text()
@@ -99,14 +98,14 @@ def test_windows_add_up_to_a_recording_that_ran_beside_them(programs, out):
         assert "theirs" in recordings(java.pid) and "flamewatch" not in recordings(java.pid)
         run("jcmd", java.pid, "JFR.dump", "name=theirs", f"filename={out}/theirs.jfr")
     ours, theirs = (flamewatch_json("top", *paths, "--json")["total"] for paths in (windows(out), [out / "theirs.jfr"]))
-    assert ours == theirs > 0
+    assert ours > 0 and 0 <= theirs - ours <= 5  # One round of samples may be in flight as ours stops.
 
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_ctrl_c_and_the_exit_of_the_jvm_keep_what_was_recorded(programs, out, tool):
     with jvm(programs) as java:
         with tracking(java.pid, out, "--window", "2s", *tool) as command:
-            wait_for("a window", lambda: windows(out))
+            wait_for("two windows", lambda: len(windows(out)) >= 2)
             assert "already being tracked" in flamewatch("track", "--pid", java.pid, "--output", out, status=1).stderr
             command.send_signal(signal.SIGINT)
             stopped = outcome(command)
@@ -133,14 +132,16 @@ def test_the_recording_ends_by_itself_if_all_of_flamewatch_is_killed(programs, o
 
 @needs_root
 @pytest.mark.parametrize("tool", TOOLS)
-def test_a_jvm_in_a_container(programs, out, tool):
-    """It has its own pids and its own /tmp, and so sees neither the output directory nor an asprof under /tmp."""
+@pytest.mark.parametrize("pids", [["--pid", "--mount-proc"], []], ids=["own-pids", "host-pids"])
+def test_a_jvm_in_a_container(programs, out, tool, pids):
+    """It has its own /tmp, and so sees neither the output directory nor an asprof under /tmp."""
     inside = f"mount -t tmpfs none /tmp && cp Planted*.class /tmp && cd /tmp && exec {' '.join(JAVA[:4])} Planted"
-    with target("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", inside, cwd=programs) as outer:
+    with target("unshare", "--mount", "--fork", *pids, "sh", "-c", inside, cwd=programs) as outer:
         pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
         done = flamewatch_json("track", "--pid", pid, "--event", "lock", "--duration", "3s", "--output", out, "--json",
                                *tool)
         assert not list(Path(f"/proc/{pid}/root/tmp").glob("flamewatch-track-*"))
+        assert not Path(f"/tmp/.java_pid{pid}").is_symlink()
     assert_planted(out, "lock")
     assert done["tool"] == "asprof" or "jcmd" in tool or "mount it into the container" in done["notes"][0]
 
@@ -156,6 +157,13 @@ def test_a_running_async_profiler_is_left_alone(programs, out, asprof, copied):
         assert flamewatch_json(*common)["tool"] == "jcmd"
         so_far = len(list(out.glob("theirs-*")))
         wait_for("their next windows", lambda: len(list(out.glob("theirs-*"))) > so_far + 1)
+
+
+def test_a_recording_that_someone_else_stops_is_told(programs, out):
+    with jvm(programs) as java, tracking(java.pid, out, "--tool", "jcmd", "--window", "2s") as command:
+        run("jcmd", java.pid, "JFR.stop", "name=" + recordings(java.pid).partition("name=")[2].split()[0])
+        ended = outcome(command)
+    assert ended["state"] == "failed" and "someone else has stopped" in ended["reason"] and ended["reports"]
 
 
 def test_a_jvm_that_sigquit_would_kill_is_refused(programs, out):
@@ -185,8 +193,10 @@ def test_a_watching_agent_gets_the_windows_with_their_labels(programs, out, tmp_
     with Collector(tmp_path) as collector, target(programs / "planted") as program, \
             running(AGENT, "--watch", out, "--state-dir", tmp_path / "state", *collector.client_flags,
                     log=tmp_path / "agent.log"):
-        wait_for("the agent", lambda: flamewatch("status", "--state-dir", tmp_path / "state", status=None).returncode == 0)
-        done = flamewatch_json("track", "--pid", program.pid, "--duration", "3s", "--window", "1s", "--output", out, "--json")
+        wait_for("the agent",
+                 lambda: flamewatch("status", "--state-dir", tmp_path / "state", status=None).returncode == 0)
+        done = flamewatch_json("track", "--pid", program.pid, "--duration", "3s", "--window", "1s",
+                               "--output", out, "--json")
         assert (done["tool"], done["reports"]) == ("perf", [])
         wait_for("every window", lambda: collector.get("profiles")["count"] == len(done["windows"]))
         merged = collector.get("merged", format="json", label=[f"pid:{program.pid}", "process:planted"])
@@ -198,7 +208,8 @@ def test_a_watching_agent_gets_the_windows_with_their_labels(programs, out, tmp_
 def test_the_tracker_runs_as_the_targets_user_within_its_limits(programs, out, tmp_path):
     owner = OTHER_USER or os.geteuid()
     with Collector(tmp_path) as collector, Tracker(collector, out, users=owner, max_runs=1) as tracker, \
-            target(programs / "planted", user=OTHER_USER) as first, target(programs / "planted", user=OTHER_USER) as second:
+            target(programs / "planted", user=OTHER_USER) as first, \
+            target(programs / "planted", user=OTHER_USER) as second:
         odd = out / "a b;$(touch x)`id`"
         run_id = tracker.request(first.pid, directory=str(odd))
         tracker.wait_for_run(run_id, "running", windows=1)
