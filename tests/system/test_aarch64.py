@@ -20,7 +20,8 @@ BUILD = ROOT / "build-aarch64"
 def launcher():
     sysroot = make_root("arm64-sysroot")
     env = {**os.environ, "FLAMEWATCH_SYSROOT": str(sysroot)}
-    run("cmake", "-S", ROOT, "-B", BUILD, "-DFW_WERROR=ON", "--toolchain", ROOT / "packaging/cmake/aarch64.cmake", env=env)
+    toolchain = ROOT / "packaging/cmake/aarch64.cmake"
+    run("cmake", "-S", ROOT, "-B", BUILD, "-DFW_WERROR=ON", "--toolchain", toolchain, env=env)
     run("cmake", "--build", BUILD, "--parallel", JOBS, env=env, timeout=1800)
     return f"{shutil.which('qemu-aarch64')} -L {sysroot}"
 

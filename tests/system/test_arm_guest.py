@@ -28,7 +28,8 @@ for file in memory.max memory.peak cpu.max; do echo "$file=$(cat $group/$file)";
 echo "throttled=$(sed -n 's/^nr_throttled //p' $group/cpu.stat)"
 # A process in the unit that passes the memory cap dies alone.
 pid=$(systemctl show --value -p MainPID flamewatch-agent)
-sh -c "echo \\$\\$ >$group/cgroup.procs; echo 1000 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=500M count=1"
+(echo $BASHPID >$group/cgroup.procs; echo 1000 >/proc/self/oom_score_adj
+ exec dd if=/dev/zero of=/dev/null bs=500M count=1)
 echo "oom_kills=$(sed -n 's/^oom_kill //p' $group/memory.events)"
 echo "survived=$(systemctl show --value -p MainPID flamewatch-agent | grep -cx "$pid")"
 sync
@@ -38,7 +39,7 @@ sleep 20
 
 
 @needs_root
-@pytest.mark.skipif(not os.environ.get("FLAMEWATCH_GUEST"), reason="set FLAMEWATCH_GUEST=1, and install qemu-system-arm")
+@pytest.mark.skipif(not os.environ.get("FLAMEWATCH_GUEST"), reason="needs FLAMEWATCH_GUEST=1 and qemu-system-arm")
 def test_the_packaged_agent_in_a_guest(tmp_path):
     root, disk = tmp_path / "root", tmp_path / "disk.img"
     run(ROOT / "dev", "package", "aarch64", env={**os.environ, "FLAMEWATCH_DIST": str(tmp_path)}, timeout=1800)
@@ -56,9 +57,10 @@ def test_the_packaged_agent_in_a_guest(tmp_path):
     (root / "job.sh").chmod(0o755)
     run("mke2fs", "-q", "-t", "ext4", "-d", root, disk, "1500M")
 
-    run("qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1", "-smp", "2", "-m", "1024", "-nographic", "-nic", "none",
-        "-no-reboot", "-kernel", next(root.glob("boot/vmlinuz-*")), "-drive", f"file={disk},format=raw,if=none,id=d",
-        "-device", "nvme,serial=1,drive=d", "-append", "root=/dev/nvme0n1 rootwait rw console=ttyAMA0 quiet panic=-1 "
+    run("qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1", "-smp", "2", "-m", "1024", "-nographic",
+        "-nic", "none", "-no-reboot", "-kernel", next(root.glob("boot/vmlinuz-*")),
+        "-drive", f"file={disk},format=raw,if=none,id=d", "-device", "nvme,serial=1,drive=d",
+        "-append", "root=/dev/nvme0n1 rootwait rw console=ttyAMA0 quiet panic=-1 "
         "systemd.run=/job.sh systemd.mask=systemd-udev-trigger.service systemd.mask=systemd-udevd.service",
         input="", timeout=1500)
     text = run("debugfs", "-R", "cat /result", disk).stdout

@@ -21,7 +21,8 @@ def test_dev_run_shows_a_timeline_and_an_alert_and_stops_on_ctrl_c(tmp_path):
         address = wait_for("the address", lambda: re.search(r"Console: (\S+)", log.read_text()), 600)[1]
 
         def ask(route):
-            return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}api/v1/{route}"))
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            return json.load(direct.open(f"{address}api/v1/{route}"))
 
         wait_for("the sample", lambda: ask("profiles")["count"] == len(files), 120)
         assert sum(point["total"] for point in ask("timeline")["points"]) == sample_weight(files)

@@ -17,7 +17,7 @@ ctest --output-on-failure -j{JOBS}
 make install >/dev/null
 cd /tmp
 flamewatch-collector --listen 127.0.0.1:8000 --database collector.db &
-sleep 1
+for _ in $(seq 600); do (: <>/dev/tcp/127.0.0.1/8000) 2>/dev/null && break; sleep 0.1; done
 flamewatch-agent --once --watch /work/in --state-dir state --collector http://127.0.0.1:8000
 flamewatch replay /work/in --json
 exec 3<>/dev/tcp/127.0.0.1/8000
@@ -30,9 +30,10 @@ kill $!
 def build_and_test_in_debian_11(work, configure, *mounts):
     files = unpack_sample(work / "in")
     with own_cgroup() as prefix:
-        output = run(*prefix, *NSPAWN, "--as-pid2", "--console=pipe", "-D", make_root("debian11"), f"--bind={work}:/work",
-                     f"--bind-ro={ROOT}:/source", *(f"--bind-ro={mount}" for mount in mounts), "bash", "-ec",
-                     f"mkdir /work/build && cd /work/build\n{configure}\n{TEST}", input="", timeout=1800).stdout
+        output = run(*prefix, *NSPAWN, "--as-pid2", "--console=pipe", "-D", make_root("debian11"),
+                     f"--bind={work}:/work", f"--bind-ro={ROOT}:/source", *(f"--bind-ro={mount}" for mount in mounts),
+                     "bash", "-ec", f"mkdir /work/build && cd /work/build\n{configure}\n{TEST}",
+                     input="", timeout=1800).stdout
     assert "100% tests passed" in output and '"new_hotspot"' in output
     assert int(output.split()[-1]) == sample_weight(files)
 
@@ -50,7 +51,7 @@ def test_debian_11(tmp_path):
     build_and_test_in_debian_11(tmp_path, "cmake /source")
 
 
-@pytest.mark.skipif(not shutil.which("micromamba") or platform.machine() != "x86_64", reason="needs micromamba on x86-64")
+@pytest.mark.skipif(not shutil.which("micromamba") or platform.machine() != "x86_64", reason="needs micromamba, x86-64")
 def test_gcc_7_3_cmake_3_12_glibc_2_28_sqlite_3_24(tmp_path):
     """Also with libcurl 7.61's headers. The other libraries are Debian 11's, whose own needs the linker must ignore."""
     gcc = conda("gcc_impl_linux-64=7.3.0")
