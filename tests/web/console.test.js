@@ -103,6 +103,7 @@ test('labels, hotspot type and a drag on the timeline choose what everything bel
     await views.press(page, 'Lock');
     await views.settled(page);
     assert.deepEqual((await views.tableRows(page))[0], ['a/Ledger.post', '9', '100.00%', '9', '100.00%']);
+    assert.match(await page.locator('.narrative p').first().textContent(), /^With only 9 samples, shares are rough/);
     await views.press(page, 'CPU');
     await views.settled(page);
 
@@ -197,6 +198,12 @@ test('every page fits a phone, in the dark theme', async () => {
       await views.settled(page);
       assert.equal(await page.locator('.failure').count(), 0, link);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, link);
+    }
+    for (const width of [375, 360, 320]) {
+      await page.setViewportSize({ width, height: 720 });
+      const cutOff = await page.locator('#nav').evaluate((nav) =>
+        Math.max(nav.scrollWidth - nav.clientWidth, document.documentElement.scrollWidth - innerWidth));
+      assert.equal(cutOff, 0, `the navigation at ${width}`);
     }
     assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), 'rgb(15, 18, 23)');
   }, phone);

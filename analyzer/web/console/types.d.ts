@@ -50,7 +50,7 @@ interface NarrativeJson {
 
 interface AnalysisJson {
   profiles: number;
-  summary: Measure & { total: number; findings: FindingJson[] };
+  summary: Measure & { total: number; findings: FindingJson[]; warnings: string[] };
   narrative: NarrativeJson;
 }
 

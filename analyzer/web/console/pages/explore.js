@@ -69,12 +69,14 @@ class AnalysisSection {
    * @param {AnalysisJson} analysis
    */
   render(query, { summary, narrative }) {
-    const words = el('div', { class: 'card-text narrative' }, narrativeText(narrative));
+    // What changes the meaning of the numbers, such as idle threads left out, comes before them.
+    const warnings = summary.warnings.map((warning) => el('p', { class: 'stale' }, withCode(warning)));
+    const words = el('div', { class: 'card-text narrative' }, warnings, narrativeText(narrative));
     if (this.hasModel && summary.total) {
       words.prepend(el('p', { class: 'fw-muted', role: 'status' }, 'Asking the language model…'));
       apiGet('narrative', query, this.slot.request.signal)
         .catch((error) => ({ ...narrative, note: errorText(error) }))
-        .then((written) => fill(words, narrativeText(written)));
+        .then((written) => fill(words, warnings, narrativeText(written)));
     }
     const linkTo = (/** @type {string} */ name) => hashLink('/explore', { function: name }, readLocation().state);
     const unfold = () => this.element.classList.contains('folded') && this.toggle.click();

@@ -56,6 +56,7 @@ function fleetCostCards(fleet, selection) {
   const linkTo = (/** @type {string} */ name) => hashLink('/explore', { ...selection, function: name });
   const hotspots = fleet.hotspots.slice(0, 12);
   const period = formatRange({ from: Date.parse(selection.from), to: Date.parse(selection.to) });
+  const measure = labelOf(EVENT_LABELS, selection.event);
   // The card's title stands for their badges.
   const onArm = fleet.arm_findings.slice(0, FLEET_ROWS).map((finding) => ({ ...finding, arm: false }));
   const general = fleet.findings.filter(({ arm }) => !arm).slice(0, FLEET_ROWS);
@@ -64,16 +65,16 @@ function fleetCostCards(fleet, selection) {
       { title: 'Function', kind: 'wide', cell: ({ name }) => el('a', { href: linkTo(name) }, nameLine(name)) },
       { title: 'Area', kind: 'minor', cell: ({ area }) => area && legendItem(areaColor(area), area) },
       {
-        title: `Self, of all ${labelOf(EVENT_LABELS, selection.event)}`,
+        title: `Self, of all ${measure}`,
         kind: 'number',
         cell: ({ self }) => shareBar(self / fleet.total, hotspots[0].self / fleet.total),
       },
     ])),
     el('div', { class: 'stack' },
-      card('ARM findings', 'known patterns, as a share of ARM hosts', onArm.length
+      card('ARM findings', `known patterns, as a share of ${measure} on ARM`, onArm.length
         ? findingList(onArm, fleet.arm_total, linkTo)
         : cardNote(fleet.arm_total ? 'No known ARM pattern passes its threshold.' : 'No ARM host sent profiles.')),
-      general.length > 0 && card('Other findings', 'as a share of all hosts',
+      general.length > 0 && card('Other findings', `as a share of all ${measure}`,
         findingList(general, fleet.total, linkTo))));
 }
 
