@@ -101,7 +101,7 @@ static void allow_for_work(FwComparison *comparison) {
     comparison->scale[FW_NEW_SIDE] *= base / new_work;
     comparison->rescaled = true;
     fw_notes_add(&comparison->warnings,
-                 "The new side did %.3g times the work of the base, so its costs are divided by that.",
+                 "The new side is taken as %.3g times the work of the base, so its costs are divided by that.",
                  new_work / base);
 }
 

@@ -117,6 +117,10 @@ void fw_diff_verdict(const FwComparison *comparison, FwBuffer *out) {
                          comparison->rescaled ? "Scaled to the same work, the" : "The", row.percent.text + 1,
                          total->change > 0 ? "more" : "less", row.cost[FW_NEW_SIDE].text, row.cost[FW_BASE].text,
                          fw_diff_unit(comparison), total->noise ? ", which is within sampling noise" : "");
+    const FwProfile *recorded = comparison->sides[FW_NEW_SIDE].analysis->profile;
+    if (comparison->rescaled)
+        fw_buffer_printf(out, " Before scaling, the new side has %s.",
+                         fw_words_weight(recorded->meta.unit, recorded->total).text);
     if (!total->noise && is_even(comparison)) {
         fw_buffer_add_text(out, " The change is spread evenly: check that both sides did the same work at the same "
                                 "sampling interval, then look at the machine rather than the code.");

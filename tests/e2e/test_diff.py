@@ -55,6 +55,14 @@ def test_gate(write, stacks, flags, status):
     assert diff("base", "new", "--fail-above", "10%", *flags, status=status)["gate"]["passed"] == (status == 0)
 
 
+def test_a_scaled_verdict_gives_what_was_recorded(write):
+    write("new", {JOIN: 18000, SORT: 12000})
+    assert diff("base", "new", "--work-ratio", 2)["verdict"].startswith(
+        "Scaled to the same work, the new side costs 50.0% more than the base: 15,000 against 10,000 samples. "
+        "Before scaling, the new side has 30,000 samples.")
+    assert "scal" not in diff("base", "new")["verdict"].lower()
+
+
 @pytest.mark.parametrize("side", ["empty-folder", "no-bytes", "no-weight", "absent"])
 def test_an_empty_side_never_passes(write, tmp_path, side):
     (tmp_path / "empty-folder").mkdir()
