@@ -154,11 +154,18 @@ static int step_down(const FwPlace *place, int parent, const char *name, size_t 
 }
 
 static int walk(const FwPlace *place, const char *path, size_t depth, int last_flags) {
-    int fd = open("/", (depth ? O_PATH : last_flags) | O_DIRECTORY | O_CLOEXEC);
+    /* Links are followed in the part that the settings spell out, so one call opens it. */
+    size_t literal = FW_MIN(place->literal_depth, depth);
+    const char *start = path;
+    char name[NAME_MAX + 1];
+    for (size_t i = 0; i < literal; i++)
+        if (!next_component(&path, name))
+            return -ENOENT;
+    FW_AUTO(fw_freep) char *top = fw_format("%.*s/", (int)(path - start), start);
+    int fd = open(top, (literal < depth ? O_PATH : last_flags) | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    char name[NAME_MAX + 1];
-    for (size_t i = 1; fd >= 0 && i <= depth; i++) {
+    for (size_t i = literal + 1; fd >= 0 && i <= depth; i++) {
         int parent = fd;
         fd =
             next_component(&path, name) ? step_down(place, parent, name, i, i == depth ? last_flags : O_PATH) : -ENOENT;

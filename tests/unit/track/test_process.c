@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "track/process.h"
 
+#include <signal.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void test_a_command_line_gives_only_its_main_class_and_ids(void **state) {
@@ -33,13 +35,26 @@ static void test_a_command_line_gives_only_its_main_class_and_ids(void **state) 
 static void test_a_process_is_its_pid_and_its_start(void **state) {
     (void)state;
     FwProcess plain, odd;
-    assert_int_equal(fw_process_read(getpid(), &plain, NULL), 0);
-    prctl(PR_SET_NAME, "a) Z 1 (/_b");
-    assert_int_equal(fw_process_read(getpid(), &odd, NULL), 0);
+    pid_t child = fork(); /* An emulator makes up what /proc says of the process itself. */
+    assert_true(child >= 0);
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        raise(SIGSTOP);
+        prctl(PR_SET_NAME, "a) Z 1 (/_b");
+        raise(SIGSTOP);
+        _exit(0);
+    }
+    assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+    assert_int_equal(fw_process_read(child, &plain, NULL), 0);
+    kill(child, SIGCONT);
+    assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+    assert_int_equal(fw_process_read(child, &odd, NULL), 0);
     assert_string_equal(odd.name, "a--Z-1----b");
     assert_true(odd.start == plain.start && odd.uid == geteuid() && !odd.is_java && fw_process_is_alive(&odd));
     odd.start++;
     assert_false(fw_process_is_alive(&odd));
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
 }
 
 int main(void) {
