@@ -103,10 +103,11 @@ static bool *find_idle_nodes(const FwProfile *profile) {
 
 void fw_idle_remove(FwProfile *profile) {
     FW_AUTO(fw_freep) bool *idle = find_idle_nodes(profile);
+    uint64_t total = profile->total;
     for (uint32_t node = 1; node < profile->n_nodes; node++)
         if (idle[node])
             profile->meta.idle += fw_profile_take_weight(profile, node);
-    if (profile->meta.idle)
+    if (profile->total != total)
         profile->meta.n_samples = 0;
 }
 

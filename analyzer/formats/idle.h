@@ -1,4 +1,4 @@
-/* formats/idle.h: tells idle threads by their stacks, for wall profiles that do not record a thread's state. */
+/* formats/idle.h: tells idle threads in a wall profile by their stacks. */
 #pragma once
 #include "model/profile.h"
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/events.h"
+#include "formats/idle.h"
 
 #define MS_NS INT64_C(1000000)
 
@@ -133,6 +134,9 @@ static int deliver_window(Copier *copier, FwTallyKey key, const Sum *first, cons
     }
     if (fw_text_equal(meta->unit, "samples"))
         meta->n_samples = 0;
+    /* A thread's state is not enough: some samples in the running state have a stack that waits. */
+    if (fw_text_equal(meta->event, "wall") && !reading->options.keep_idle)
+        fw_idle_remove(copier->profile);
     return fw_reading_deliver(reading, &copier->profile, key.event, key.window, chunk);
 }
 

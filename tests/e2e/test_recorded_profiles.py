@@ -98,3 +98,9 @@ def test_only_versions_that_know_jit_tiers_have_interpreted_frames():
 def test_lock_time_does_not_depend_on_how_a_recording_is_cut():
     whole, by_thread = (stacks("v4.5-spark.jfr", "--event", "lock", *args) for args in ([], ["--by-thread"]))
     assert len(by_thread) > len(whole) and sum(by_thread.values()) == sum(whole.values())
+
+
+def test_a_waiting_stack_is_idle_whatever_state_the_sample_has():
+    wall = json.loads(flamewatch("top", RECORDED / "v4.5-chunks.jfr", "--event", "wall", "--json").stdout)
+    assert wall["total"] + wall["idle"] == 15615
+    assert wall["functions"][0]["name"] == "Demo.spin"
