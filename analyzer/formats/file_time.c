@@ -37,6 +37,8 @@ static int64_t local_ms(struct tm stamp, int summer) {
     struct tm made = stamp;
     made.tm_isdst = summer;
     int64_t seconds = mktime(&made);
+    if (seconds < 0)
+        return 0; /* Older glibc fails when asked for summer time in a zone that never has it. */
     return summer < 0 || (made.tm_hour == stamp.tm_hour && made.tm_min == stamp.tm_min) ? seconds * 1000 : 0;
 }
 
