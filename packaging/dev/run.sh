@@ -11,12 +11,15 @@ stop_daemons() {
     echo "Stopped."
 }
 
+# The agent's log goes to the terminal.
+collector_log() { tail -n 5 "$RUN_DIR/collector.log"; }
+
 # await PID NAME COMMAND...: waits for COMMAND to succeed while the daemon lives.
 await() {
     local pid=$1 name=$2
     shift 2
     until "$@" &>/dev/null; do
-        kill -0 "$pid" 2>/dev/null || die "the $name did not start: $(tail -n 5 "$RUN_DIR/$name.log")"
+        kill -0 "$pid" 2>/dev/null || die "the $name did not start. The collector's log ends: $(collector_log)"
         sleep 0.1
     done
 }
@@ -64,7 +67,7 @@ dev_run() {
     say "Console: $address/"
     echo "Watching $watched. Ctrl-C stops both programs and deletes their state, $RUN_DIR." >&2
     build/bin/flamewatch-agent --watch "$watched" --state-dir "$RUN_DIR/agent" --collector "$address" \
-        > >(tee "$RUN_DIR/agent.log") 2>&1 &
+        >&2 &
     RUN_PIDS+=($!)
     await $! agent build/bin/flamewatch status --state-dir "$RUN_DIR/agent"
     if [ $# = 0 ]; then
@@ -72,5 +75,5 @@ dev_run() {
         play_sample "$watched"
         say "The sample has played. Open $address/"
     fi
-    wait -n "${RUN_PIDS[@]}" || die "a program stopped: $(tail -n 5 "$RUN_DIR"/*.log)"
+    wait -n "${RUN_PIDS[@]}" || die "a program stopped. The collector's log ends: $(collector_log)"
 }
