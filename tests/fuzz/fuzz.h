@@ -39,7 +39,7 @@ static inline void check_outputs(const FwProfile *profile, size_t size) {
         return;
     FW_AUTO(fw_profile_freep) FwProfile *again = NULL;
     FwReadInput input = { .name = "written", .data = text.data, .size = text.size };
-    int r = fw_read(&input, NULL, &again, NULL, NULL);
+    int r = fw_read(&input, &(FwReadOptions){ .keep_idle = true }, &again, NULL, NULL);
     REQUIRE(r < 0 ? !*profile->meta.event : again->total == profile->total);
 }
 
