@@ -13,7 +13,7 @@ quick_tests() {
     say "Unit tests, with ASan and UBSan"
     (cd build-san && ctest --output-on-failure --parallel "$(nproc)" --timeout 600)
     say "End-to-end tests, with ASan and UBSan"
-    FLAMEWATCH_BIN=$PWD/build-san/bin run_pytest tests/e2e
+    FLAMEWATCH_BIN=$PWD/build-san/bin run_pytest -m 'not promtool' tests/e2e
     if need_web_tools; then
         say "Browser tests"
         FLAMEWATCH_BIN=$PWD/build/bin npm test --silent --prefix tests/web
@@ -26,7 +26,13 @@ system_tests() {
     need_web_tools
     build_in build all
     say "System tests"
-    FLAMEWATCH_BIN=$PWD/build/bin run_pytest --dist loadfile tests/system "$@"
+    export FLAMEWATCH_BIN=$PWD/build/bin
+    if [ $# -gt 0 ]; then
+        run_pytest -n 0 tests/system "$@"
+        return
+    fi
+    run_pytest --dist loadfile -m 'not alone' tests/system
+    run_pytest -n 0 -m 'alone or promtool' tests/system tests/e2e
 }
 
 dev_test() {

@@ -317,6 +317,7 @@ def test_systemd_hears_of_start_status_watchdog_and_reload_and_bad_settings_chan
         assert agent.process.returncode == 0 and hears("STOPPING=1")
 
 
+@pytest.mark.promtool
 def test_metrics_and_the_heartbeat_carry_the_counters_and_the_host(tmp_path):
     metrics = tmp_path / "flamewatch.prom"
     with Sink() as sink:
@@ -328,8 +329,6 @@ def test_metrics_and_the_heartbeat_carry_the_counters_and_the_host(tmp_path):
     assert (beat["profiles"], beat["skipped"], beat["facts"]["page_size"]) == (1, 1, os.sysconf("SC_PAGESIZE"))
     lines = metrics.read_text().splitlines()
     assert {"flamewatch_agent_profiles_total 1", "flamewatch_agent_skipped_files_total 1"} <= set(lines)
-    if not shutil.which("promtool"):
-        pytest.skip("promtool is absent")
     run("promtool", "check", "metrics", input=metrics.read_text())
 
 

@@ -1,7 +1,6 @@
 """What the collector answers about stored profiles, and that docs/openapi.json describes it."""
 import gzip
 import re
-import shutil
 import time
 
 import pytest
@@ -158,7 +157,7 @@ def test_replies_are_as_described(tmp_path):
         assert {(method, path) for method, path, status in checked if status == 200} == set(routes)
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+@pytest.mark.promtool
 def test_metrics_are_clean_bounded_and_what_the_sample_rules_use(tmp_path):
     profiles = pushes.write_profiles(tmp_path / "in", [{**WINDOW, ATOMIC: 100}] * 3, start=int(time.time()) - 120)
     with Collector(tmp_path, settings="[collector]\nmetrics_jobs = 1") as collector:

@@ -47,6 +47,7 @@ def test_programs_load_on_64k_pages(launcher):
 
 
 @needs_shared
+@pytest.mark.alone
 def test_main_job(arm):
     run(sys.executable, SHARED / "tools/check-pipeline", "main-job",
         env={**os.environ, "FLAMEWATCH": str(arm / "flamewatch")}, timeout=900)
