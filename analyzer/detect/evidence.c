@@ -5,6 +5,9 @@
 
 #define SMALLEST_SHARE 0.001
 #define HIT_PART 0.6 /* of the bar's ratio, which one step must reach */
+#define STEADY_PART                                                                                                    \
+    0.75 /* of the steps: a group with this many hits is not swinging, and needs no extra room for it                  \
+          */
 
 /* By kind of key. An area or a rule sums many functions, and swings with the stages more than any one of them. */
 static const struct {
@@ -181,7 +184,8 @@ FwTally fw_view_tally(const FwView *view, uint32_t key, int from) {
 }
 
 double fw_tally_needed(const FwTally *tally, FwBar bar) {
-    double waver = kinds[fw_key_kind(tally->key) != FW_COST_FUNCTION].waver;
+    bool steady = tally->hits >= STEADY_PART * bar.horizon;
+    double waver = kinds[fw_key_kind(tally->key) != FW_COST_FUNCTION && !steady].waver;
     return fw_bar_min_rise(bar, tally->key) * tally->work + waver * (bar.ratio - 1) * tally->expected;
 }
 

@@ -103,11 +103,25 @@ static const FwTally *choose_group(const FwRise *rise, const FwView *view, const
     return best;
 }
 
+/* What excluded functions rose by, among those that @window lacks. Only a window can say which groups they are in. */
+static double excluded_and_absent(const FwView *view, int onset, const FwWindow *window, FwRiseExcluded *excluded,
+                                  const void *context) {
+    double excess = 0;
+    for (int i = onset; i < view->count; i++) {
+        const FwStep *step = view->steps[i];
+        for (const FwReading *reading = step->readings; reading < step->readings + step->n_readings; reading++)
+            if (reading->name && fw_key_kind(reading->key) == FW_COST_FUNCTION &&
+                !fw_window_find(window, reading->key) && excluded(context, reading->key, reading->name))
+                excess += (double)reading->seen - reading->expected;
+    }
+    return FW_MAX(excess, 0);
+}
+
 /* Adds the group's functions that rose, however little, and returns the one that rose most. */
 static const FwCost *spread_over(FwRise *rise, const FwView *view, const FwWindow *window, FwRiseExcluded *excluded,
                                  const void *context) {
     const FwCost *lead = NULL;
-    double largest = 0, elsewhere = 0;
+    double largest = 0, elsewhere = excluded_and_absent(view, rise->onset, window, excluded, context);
     for (const FwCost *cost = window->costs; cost < window->costs + window->n_costs; cost++) {
         if (!fw_cost_is_in(cost, rise->group))
             continue;

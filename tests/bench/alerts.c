@@ -63,6 +63,8 @@ static const Scenario scenarios[] = {
     { "known function, ramp to x3 in 400", 500, FACTOR, 3, .ramp = 400 },
     { "whole area, x2", 120, AREA_FACTOR, 2 },
     { "whole area, x3", 120, AREA_FACTOR, 3 },
+    { "whole area, x2, 8 executors, 1 min", 120, AREA_FACTOR, 2, .executors = 8, .minutes = 1, .windows = 2 },
+    { "whole area, x2, 1 min", 120, AREA_FACTOR, 2, .minutes = 1, .windows = 15 },
 };
 
 static int fail(const FwError *err) {
@@ -162,6 +164,14 @@ static void raise_function(FwWindow *window, const FwCost *function, double extr
     window->work += weight;
 }
 
+/* Too light to be listed, most of an area's functions show only in the area's own cost. */
+static void raise_unlisted(FwWindow *window, const FwCost *area, uint64_t wanted) {
+    uint64_t weight = wanted - FW_MIN(area->work, wanted);
+    add_weight(window, area, weight, weight);
+    window->samples = window->total += weight;
+    window->work += weight;
+}
+
 /* As in the recordings, a new function is missing from a quarter of the windows, and uneven in the rest. */
 static void inject(FwWindow *window, const Scenario *scenario, const char *target, double progress, Deck *deck) {
     if (scenario->change == NEW && erand48(deck->seed) >= 0.25) {
@@ -170,12 +180,19 @@ static void inject(FwWindow *window, const Scenario *scenario, const char *targe
         double share = scenario->size / (1 - scenario->size) / 0.75 * (0.25 + 1.5 * erand48(deck->seed));
         raise_function(window, &function, share * (double)window->work);
     }
+    const FwCost *area = NULL;
+    for (size_t i = 0; i < window->n_costs && scenario->change == AREA_FACTOR; i++)
+        if (window->costs[i].key == fw_cost_key(FW_COST_AREA, target))
+            area = &window->costs[i];
+    uint64_t wanted = area ? (uint64_t)((double)area->work * scenario->size) : 0;
     for (size_t i = 0; i < window->n_costs && scenario->change >= FACTOR; i++) {
         const FwCost *cost = &window->costs[i];
         if (cost->kind == FW_COST_FUNCTION &&
             fw_text_equal(scenario->change == FACTOR ? cost->name : cost->area, target))
             raise_function(window, cost, (double)cost->work * (scenario->size - 1) * progress);
     }
+    if (area)
+        raise_unlisted(window, area, wanted);
 }
 
 static bool names_target(const FwAlert *alert, const Scenario *scenario, const char *target) {

@@ -99,6 +99,35 @@ static void test_rise_spread_over_tiny_functions(void **state) {
     }
 }
 
+static void test_steady_rise_of_a_group_needs_no_room_for_swings(void **state) {
+    (void)state;
+    Sim sim;
+    EACH_SEED(sim) {
+        sim_run(&sim, 80);
+        sim.spread_factor = 1.8;
+        sim_await(&sim, 18);
+        assert_string_equal(sim_last(&sim)->cause, "rule:tiny");
+    }
+}
+
+static void test_area_does_not_repeat_the_alert_of_its_absent_function(void **state) {
+    (void)state;
+    Sim sim;
+    EACH_SEED(sim) {
+        sim.extras[0] = (SimExtra){ "udf/Old.apply", 0.2 };
+        sim_run(&sim, 80);
+        sim.extras[1] = (SimExtra){ NEW, 0.05 };
+        sim_await(&sim, 7);
+        sim_run(&sim, 8);
+        sim.extras[1].share = 0.3;
+        sim_run(&sim, 14);
+        sim.extras[1].name = NULL;
+        sim.extras[0].share = 0.36; /* a blip, in a window that lacks the new function */
+        sim_run(&sim, 1);
+        sim_expect_events(&sim, 1);
+    }
+}
+
 static void test_functions_that_rise_together_are_one_alert(void **state) {
     (void)state;
     Sim sim;
@@ -338,6 +367,8 @@ int main(void) {
         cmocka_unit_test(test_known_function_doubles),
         cmocka_unit_test(test_slow_ramp_is_not_learnt_away),
         cmocka_unit_test(test_rise_spread_over_tiny_functions),
+        cmocka_unit_test(test_steady_rise_of_a_group_needs_no_room_for_swings),
+        cmocka_unit_test(test_area_does_not_repeat_the_alert_of_its_absent_function),
         cmocka_unit_test(test_functions_that_rise_together_are_one_alert),
         cmocka_unit_test(test_second_change_is_a_second_alert),
         cmocka_unit_test(test_small_alert_does_not_swallow_a_large_change),
