@@ -28,12 +28,7 @@ static void put_exact_sums(FwAnalysis *analysis, const json_t *group) {
     analysis->areas[catalogue->other_area] += rest;
 }
 
-static void put_exact_totals(FwHotspots *hotspots, const json_t *functions) {
-    json_auto_t *totals = json_object();
-    for (size_t i = 0; i < json_array_size(functions); i++) {
-        const json_t *function = json_array_get(functions, i);
-        json_object_set(totals, fw_json_get_text(function, "name", ""), json_object_get(function, "total"));
-    }
+static void put_exact_totals(FwHotspots *hotspots, const json_t *totals) {
     for (FwHotspot *hotspot = hotspots->items; hotspot < hotspots->items + hotspots->count; hotspot++) {
         uint64_t total = weight_in(totals, hotspot->name);
         hotspot->total = FW_MAX(hotspot->total, total);
@@ -43,7 +38,7 @@ static void put_exact_totals(FwHotspots *hotspots, const json_t *functions) {
 static void correct(FwAnalysis *analysis, void *context) {
     const FwMerged *merged = context;
     put_exact_sums(analysis, json_array_get(json_object_get(merged->totals, "groups"), 0));
-    put_exact_totals(&analysis->hotspots, json_object_get(merged->functions, "functions"));
+    put_exact_totals(&analysis->hotspots, merged->function_totals);
 }
 
 static int find_arch(FwStudy *study, FwStore *store, const FwSelection *selection, FwArch *arch, FwError *err) {

@@ -54,7 +54,7 @@ static int64_t stored_bytes(const FwPendingProfile *pending) {
 typedef struct {
     FwLexicon *lexicon;
     uint64_t total;
-    FwWeights weights;
+    FwMeasures weights;
     bool bad;
 } Measures;
 
@@ -63,7 +63,7 @@ static void add_measure(Measures *measures, uint32_t tag, const char *name, cons
     measures->bad |= !name || strlen(name) > MAX_MEASURE_NAME || !json_is_integer(weight) || value < 0 ||
                      (uint64_t)value > measures->total || measures->weights.count >= MAX_MEASURES;
     if (!measures->bad && name && value > 0)
-        fw_weights_add(&measures->weights, fw_lexicon_add(measures->lexicon, name, strlen(name), tag), value, 0);
+        fw_measures_add(&measures->weights, fw_lexicon_add(measures->lexicon, name, strlen(name), tag), value);
 }
 
 /* @list is an object of weights by name, or an array of objects with a weight and a name under @key. */
@@ -85,7 +85,7 @@ static int pack(FwStore *store, FwPendingProfile *pending, FwError *err) {
     add_measures(&measures, FW_WORD_CLASS, json_object_get(summary, "classes"), "name");
     add_measures(&measures, FW_WORD_AREA, json_object_get(summary, "areas"), "name");
     add_measures(&measures, FW_WORD_RULE, rules ? rules : json_object_get(summary, "findings"), "rule");
-    FW_AUTO(fw_weights_clear) FwWeights weights = measures.weights;
+    FW_AUTO(fw_measures_clear) FwMeasures weights = measures.weights;
     if (measures.bad)
         return fw_error_set(err, -EINVAL,
                             "the summary may have %d classes, areas and rules, each with a name and a whole weight no "

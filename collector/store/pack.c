@@ -241,6 +241,19 @@ static void put_list(const FwBook *book, const FwWeights *weights, bool totals, 
     fw_buffer_add(out, fw_buffer_text(&values), values.size);
 }
 
+static void put_measures(const FwBook *book, const FwMeasures *measures, FwBuffer *out) {
+    FW_AUTO(fw_freep) uint64_t *order = FW_NEW(uint64_t, measures->count + 1); /* entry << 32 | position */
+    for (size_t i = 0; i < measures->count; i++)
+        order[i] = (uint64_t)fw_book_entry(book, measures->items[i].word) << 32 | i;
+    qsort(order, measures->count, sizeof(*order), by_value);
+    put_header(out, book);
+    fw_buffer_add_varint(out, measures->count);
+    for (size_t i = 0; i < measures->count; i++)
+        fw_buffer_add_varint(out, (order[i] >> 32) - (i ? order[i - 1] >> 32 : 0));
+    for (size_t i = 0; i < measures->count; i++)
+        fw_buffer_add_varint(out, measures->items[(uint32_t)order[i]].weight);
+}
+
 /* With no @book, the entries stand in for words. */
 static bool get_list(const FwBook *book, FwCursor in, bool totals, FwWeights *sum) {
     uint64_t count = get(&in), entry = 0;
@@ -316,11 +329,11 @@ static bool has_words(const FwBook *book, const FwVocabulary *needed) {
 }
 
 int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, const FwWeights *functions,
-            const FwWeights *measures, FwPacked *out, FwError *err) {
+            const FwMeasures *measures, FwPacked *out, FwError *err) {
     size_t n_functions = functions ? functions->count : 0;
     FW_AUTO(fw_freep) uint32_t *words = FW_NEW(uint32_t, n_functions + measures->count + 1);
     for (size_t i = 0; i < n_functions + measures->count; i++)
-        words[i] = i < n_functions ? functions->words[i] : measures->words[i - n_functions];
+        words[i] = i < n_functions ? functions->words[i] : measures->items[i - n_functions].word;
     FwVocabulary needed = { tree, words, n_functions + measures->count };
     FW_AUTO(fw_freep) Place *places = FW_NEW(Place, tree->count);
 
@@ -339,8 +352,7 @@ int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, cons
     put_tree(book, tree, places, &out->tree);
     if (functions)
         put_functions(book, functions, &out->functions);
-    put_header(&out->measures, book);
-    put_list(book, measures, false, &out->measures);
+    put_measures(book, measures, &out->measures);
     pthread_rwlock_unlock(&lexicon->lock);
     return 0;
 }

@@ -33,7 +33,7 @@ void fw_packed_clear(FwPacked *packed);
 
 /* @functions may be NULL. It may commit a page, so the caller must not be in a transaction. */
 int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, const FwWeights *functions,
-            const FwWeights *measures, FwPacked *out, FwError *err);
+            const FwMeasures *measures, FwPacked *out, FwError *err);
 
 /* What follows needs the data's book loaded, and gives -EIO for damaged data. */
 

@@ -138,6 +138,7 @@ int fw_rollup_run_task(FwStore *store, const FwRollupTask *task, int64_t now, Fw
     int r = add_up(store, lexicon, task, &rollup, err);
     if (r < 0 || !rollup.members.count)
         return r;
-    r = fw_pack(lexicon, store->database, &rollup.tree.stacks, &rollup.functions, &rollup.measures, &packed, err);
+    FW_AUTO(fw_measures_clear) FwMeasures measures = fw_measures_of(&rollup.measures);
+    r = fw_pack(lexicon, store->database, &rollup.tree.stacks, &rollup.functions, &measures, &packed, err);
     return r < 0 ? r : fw_rollup_write(store, lexicon, &rollup, &packed, now, err);
 }

@@ -152,8 +152,8 @@ typedef struct {
     bool widened;
     /* The weight of shortened stacks. The tree's total and every function's self weight are exact regardless. */
     uint64_t trimmed;
-    /* NULL unless it was trimmed: what fw_store_totals() and fw_store_functions() give for the same profiles. */
-    json_t *totals, *functions;
+    /* NULL unless it was trimmed: what fw_store_totals() gives, and each function's exact total by its name. */
+    json_t *totals, *function_totals;
 } FwMerged;
 
 /* All matching profiles as one tree, trimmed if it passes @max_nodes (0 for a million). */

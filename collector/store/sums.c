@@ -198,6 +198,18 @@ static void spell_out(FwLexicon *lexicon, const FwStacks *stacks, FwMerged *merg
     }
 }
 
+/* A name that comes in two classes gets the larger total. */
+static json_t *totals_by_name(FwLexicon *lexicon, const FwWeights *functions) {
+    json_t *totals = json_object();
+    for (size_t i = 0; i < functions->count; i++) {
+        const char *name = fw_lexicon_word(lexicon, functions->words[i]).text;
+        json_int_t total = (json_int_t)functions->by_word[functions->words[i]].total;
+        if (total > json_integer_value(json_object_get(totals, name)))
+            json_object_set_new_nocheck(totals, name, json_integer(total));
+    }
+    return totals;
+}
+
 int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nodes, FwMerged *out, FwError *err) {
     FW_AUTO(fw_query_end) FwQuery query = { 0 };
     FW_AUTO(fw_plan_clear) FwPlan plan = { 0 };
@@ -225,7 +237,7 @@ int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nod
     fw_tree_sum_clear(&sum);
     if (!out->trimmed)
         return 0;
-    out->functions = functions_json(query.reading.lexicon, &plan, &functions, 0);
+    out->function_totals = totals_by_name(query.reading.lexicon, &functions);
     r = totals_json(query.reading.lexicon, &plan, &out->totals, err);
     if (r < 0)
         fw_merged_clear(out);
@@ -235,6 +247,6 @@ int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nod
 void fw_merged_clear(FwMerged *merged) {
     fw_profile_free(merged->tree);
     json_decref(merged->totals);
-    json_decref(merged->functions);
+    json_decref(merged->function_totals);
     *merged = (FwMerged){ 0 };
 }

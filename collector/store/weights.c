@@ -7,7 +7,6 @@
 void fw_weights_clear(FwWeights *weights) {
     free(weights->by_word);
     free(weights->words);
-
     *weights = (FwWeights){ 0 };
 }
 
@@ -20,9 +19,7 @@ void fw_weights_reset(FwWeights *weights) {
 static void make_room(FwWeights *weights, uint32_t word) {
     size_t old = weights->n_words, n = (size_t)word + word / 4 + 64;
     weights->by_word = fw_realloc(weights->by_word, n, sizeof(FwWeight));
-
     memset(weights->by_word + old, 0, (n - old) * sizeof(FwWeight));
-
     weights->n_words = n;
 }
 
@@ -60,4 +57,27 @@ void fw_weights_add_tree(FwWeights *weights, const FwStacks *stacks, const uint3
         add(weights, functions[i], self, outermost ? below[i].weight + self : 0);
     }
     weights->position += stacks->count;
+}
+
+void fw_measures_clear(FwMeasures *measures) {
+    free(measures->items);
+    *measures = (FwMeasures){ 0 };
+}
+
+void fw_measures_add(FwMeasures *measures, uint32_t word, uint64_t weight) {
+    for (size_t i = 0; i < measures->count; i++) {
+        if (measures->items[i].word == word) {
+            measures->items[i].weight = fw_add_capped(measures->items[i].weight, weight);
+            return;
+        }
+    }
+    FW_GROW(measures->items, measures->capacity, measures->count + 1);
+    measures->items[measures->count++] = (FwMeasure){ word, weight };
+}
+
+FwMeasures fw_measures_of(const FwWeights *weights) {
+    FwMeasures measures = { FW_NEW(FwMeasure, weights->count + 1), weights->count, weights->count + 1 };
+    for (size_t i = 0; i < weights->count; i++)
+        measures.items[i] = (FwMeasure){ weights->words[i], weights->by_word[weights->words[i]].self };
+    return measures;
 }

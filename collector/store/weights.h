@@ -24,6 +24,23 @@ void fw_weights_add(FwWeights *weights, uint32_t word, uint64_t self, uint64_t t
 /* Adds a tree whose nodes are in depth-first order, given each node's function. Recursion counts once. */
 void fw_weights_add_tree(FwWeights *weights, const FwStacks *stacks, const uint32_t *functions);
 
+/* Classes, areas and rules as a plain list. A profile has a few dozen, and an array by word is as long as the lexicon.
+ */
+typedef struct {
+    uint32_t word;
+    uint64_t weight;
+} FwMeasure;
+
+typedef struct {
+    FwMeasure *items;
+    size_t count, capacity;
+} FwMeasures;
+
+void fw_measures_clear(FwMeasures *measures);
+void fw_measures_add(FwMeasures *measures, uint32_t word, uint64_t weight);
+/* The self weights of @weights. */
+FwMeasures fw_measures_of(const FwWeights *weights);
+
 /* Stops at INT64_MAX, which queries refuse to pass off as a sum. */
 static inline uint64_t fw_add_capped(uint64_t a, uint64_t b) {
     uint64_t sum;

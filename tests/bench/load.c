@@ -198,7 +198,7 @@ static int add_to_rollup(FwStore *store, FwLexicon *lexicon, const Window *windo
         tree->nodes[i] =
             (FwNode){ tree->nodes[i].parent, i ? words[tree->nodes[i].frame] : FW_NONE, tree->nodes[i].self * times };
     FW_AUTO(fw_packed_clear) FwPacked packed = { 0 };
-    r = fw_pack(lexicon, store->database, &(FwStacks){ tree->nodes, tree->n_nodes }, NULL, &(FwWeights){ 0 }, &packed,
+    r = fw_pack(lexicon, store->database, &(FwStacks){ tree->nodes, tree->n_nodes }, NULL, &(FwMeasures){ 0 }, &packed,
                 err);
 
     size_t i;
@@ -226,8 +226,9 @@ static int seed_variant(const Load *load, FwStore *store, const FwSeries *series
                           &load->windows[(i + variant * load->n_windows / SEED_VARIANTS) % load->n_windows],
                           profiles / count + (i < profiles % count), &rollup, err);
     rollup.trimmed = fw_tree_sum_trim(&rollup.tree, (size_t)store->settings.rollup_nodes, lexicon->trimmed);
+    FW_AUTO(fw_measures_clear) FwMeasures measures = fw_measures_of(&rollup.measures);
     if (r == 0)
-        r = fw_pack(lexicon, store->database, &rollup.tree.stacks, &rollup.functions, &rollup.measures, &packed, err);
+        r = fw_pack(lexicon, store->database, &rollup.tree.stacks, &rollup.functions, &measures, &packed, err);
 
     rollup.tally.arrived = fw_time_now_ms() / 1000;
     for (uint64_t time = variant * width; time < load->days * 86400 && r == 0; time += SEED_VARIANTS * width) {

@@ -223,7 +223,14 @@ static void test_trimming_shortens_stacks_but_no_number(void **state) {
     rig_check_totals(rig, &everything);
     FW_AUTO(json_decrefp) json_t *functions = NULL;
     MUST(fw_store_functions(rig->store, &everything, 0, &functions, &err));
-    assert_true(json_equal(merged.functions, functions));
+    const json_t *listed = json_object_get(functions, "functions");
+    assert_int_equal(json_object_size(merged.function_totals), json_array_size(listed));
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        const json_t *function = json_array_get(listed, i);
+        const char *name = json_string_value(json_object_get(function, "name"));
+        if (!strstr(name, "\uFFFD")) /* The list mends bytes that are not UTF-8. */
+            assert_true(json_equal(json_object_get(merged.function_totals, name), json_object_get(function, "total")));
+    }
 
     FW_AUTO(fw_hotspots_clear) FwHotspots in_tree = { 0 };
     fw_hotspots_init(&in_tree, merged.tree, FW_NAMING_FUNCTION);

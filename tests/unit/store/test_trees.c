@@ -55,7 +55,7 @@ static void test_damage_never_gives_a_wrong_tree(void **state) {
     FW_AUTO(fw_tree_sum_clear) FwTreeSum wanted = { 0 };
     fw_tree_sum_add(&wanted, &stacks);
     FW_AUTO(fw_packed_clear) FwPacked packed = { 0 };
-    MUST(fw_pack(lexicon, rig->store->database, &wanted.stacks, NULL, &(FwWeights){ 0 }, &packed, &err));
+    MUST(fw_pack(lexicon, rig->store->database, &wanted.stacks, NULL, &(FwMeasures){ 0 }, &packed, &err));
 
     /* Adding what was read to the original must find every node there already. */
     size_t count = wanted.stacks.count, refused = 0;
