@@ -6,6 +6,7 @@
 #include "collector/fleet/announce.h"
 #include "collector/fleet/courier.h"
 #include "collector/fleet/upkeep.h"
+#include "collector/http/workers.h"
 #include "runtime/log.h"
 
 #include <poll.h>
@@ -52,6 +53,7 @@ static void *maintain_store(void *userdata) {
     int64_t complain_ms = 0;
     FwError err;
     pthread_setname_np(pthread_self(), "fw-store");
+    fw_thread_give_way();
     for (int r = 1; !stopping(background, r > 0 ? 0 : MAINTAIN_MS);) {
         r = fw_store_maintain(background->collector->store, fw_time_now_ms() / FW_SECOND_MS, &err);
         if (r < 0)

@@ -17,7 +17,7 @@ enum {
 
 /* A waiting request is given up before an agent's 30 s are over, so that the agent hears why. */
 static const FwLaneLimits usual_lanes[] = {
-    [FW_LANE_PUSH] = { "fw-push", .n_threads = 24, .max_waiting = 1024, .max_wait_ms = 15000 },
+    [FW_LANE_PUSH] = { "fw-push", .n_threads = 24, .max_waiting = 1024, .max_wait_ms = 15000, .bulk = true },
     [FW_LANE_CONTROL] = { "fw-control", .n_threads = 4, .max_waiting = 1024, .max_wait_ms = 15000 },
     [FW_LANE_QUERY] = { "fw-query", .n_threads = 2, .max_waiting = 64, .max_wait_ms = 60000 },
     [FW_LANE_MODEL] = { "fw-model", .n_threads = 1, .max_waiting = 8, .max_wait_ms = 120000 },

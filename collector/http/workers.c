@@ -5,7 +5,10 @@
 
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum { BULK_NICENESS = 7 }; /* about a fifth of the usual share of a busy core */
 
 typedef STAILQ_HEAD(, FwJob) JobQueue;
 
@@ -27,6 +30,11 @@ struct FwWorkers {
     bool stopping;
 };
 
+void fw_thread_give_way(void) {
+    /* On Linux this is the thread's own, and the threads that it starts inherit it. A refusal does no harm. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULK_NICENESS);
+}
+
 static FwJob *pop(JobQueue *queue) {
     FwJob *job = STAILQ_FIRST(queue);
     if (job)
@@ -38,6 +46,8 @@ static void *work(void *userdata) {
     Lane *lane = userdata;
     FwWorkers *workers = lane->workers;
     pthread_setname_np(pthread_self(), lane->limits->name);
+    if (lane->limits->bulk)
+        fw_thread_give_way();
     pthread_mutex_lock(&workers->lock);
     while (lane->n_waiting > 0 || !workers->stopping) {
         FwJob *job = pop(&lane->waiting);

@@ -16,7 +16,11 @@ typedef struct {
     const char *name; /* of its threads */
     size_t n_threads, max_waiting;
     int64_t max_wait_ms;
+    bool bulk; /* its threads call fw_thread_give_way() */
 } FwLaneLimits;
+
+/* Lowers the calling thread's priority. Someone waits for a query, and nobody for a push or a roll-up. */
+void fw_thread_give_way(void);
 
 typedef struct FwWorkers FwWorkers;
 

@@ -41,11 +41,11 @@ def sqlite_rows(database, statement):
         return connection.execute(statement).fetchall()
 
 
-def measure_ingest(collector, windows):
+def measure_ingest(collector, windows, target=0):
     load = run_load(windows, collector, seconds=15, start=int(time.time()) - 60)
     count, rate = load["acknowledged"], load["acknowledged"] / load["seconds"]
     print(f"500 hosts flat out for 15 s: {load['trees']} real trees, of {load['tree_bytes'] / 1000:.0f} kB as pushed")
-    show("acknowledged", f"{rate:.0f} a second, {rate / DESIGN_RATE:.1f} x the design load", rate >= 3 * DESIGN_RATE)
+    show("acknowledged", f"{rate:.0f} a second, {rate / DESIGN_RATE:.1f} x the design load", rate >= target)
     whole = stored(collector) == (count, load["total"])
     show("every acknowledged profile stored", "yes" if whole else "no", whole)
     show("peak memory", f"{peak_mib(collector.process)} MiB", peak_mib(collector.process) < 256)
@@ -62,7 +62,7 @@ def measure_cost(collector, windows, count_rows):
     lasting = count / max(upkeep, whole / 2)
     print("A whole hour of 10 hosts, with all its roll-ups")
     show("collector's CPU", f"{1000 * whole / count:.1f} ms a profile, {1000 * upkeep / count:.1f} of it in roll-ups")
-    show("so two cores can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
+    show("so two cores of its own can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
          lasting >= 3 * DESIGN_RATE)
     return count
 
@@ -91,22 +91,24 @@ def median_seconds(collector, route, **selection):
 
 def measure_queries(collector, windows, history_end, live_start):
     """The range takes in a day of history, and ends at an odd second among the profiles that are arriving."""
-    load = start_load(windows, collector, count=2400, rate=round(3 * DESIGN_RATE), start=live_start)
+    load = start_load(windows, collector, count=3000, rate=round(3 * DESIGN_RATE), start=live_start)
     wait_for("ingest", lambda: time.sleep(0.2) or collector.get("profiles", from_=live_start)["count"] > 500, 300)
     day = {"from_": history_end - DAY + 600, "to": live_start + 7}
     timeline, points = median_seconds(collector, "timeline", **day)
     merged, tree = median_seconds(collector, "merged", **day)
+    even = median_seconds(collector, "merged", **{**day, "to": live_start})[0]
     finish_load(load)
     assert sum(point["total"] for point in points["points"]) == tree["total"]
     show(f"timeline of {len(points['points'])} points with top functions", f"{timeline:.2f} s", timeline < 1)
     show(f"merged flame graph of {tree['profiles']:,} profiles", f"{merged:.2f} s", merged < 1)
+    show("the same, up to a whole minute", f"{even:.2f} s", even < 1)
     show("peak memory", f"{peak_mib(collector.process)} MiB", peak_mib(collector.process) < 256)
     return timeline, merged
 
 
 def bench_sqlite(folder, windows):
     with Collector(folder / "ingest") as collector:
-        measure_ingest(collector, windows)
+        measure_ingest(collector, windows, 3 * DESIGN_RATE)
     with Collector(folder / "cost") as collector:
         count = measure_cost(collector, windows, lambda statement: sqlite_rows(collector.database, statement)[0][0])
         show_sqlite_bytes(collector.database, count)
