@@ -4,7 +4,7 @@
 #include "collector/store/blobs.h"
 
 /* A sum is trimmed on the way when it passes this, to keep its memory near 50 MB. */
-enum { WORKING_NODES = 1200000 };
+enum { WORKING_NODES = 1200000, SKIM_RATIO = 1000 };
 
 void fw_store_tally_add(FwStoreTally *sum, const FwStoreTally *more) {
     if (!sum->profiles) {
@@ -68,6 +68,19 @@ bool fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql, s
     return true;
 }
 
+void fw_items_skim(FwItems *items) {
+    uint64_t single = 0, trimmed = 0;
+    for (size_t i = 0; i < items->count; i++) {
+        const FwItem *item = &items->items[i];
+        if (item->level == FW_LEVEL_PROFILE)
+            single = fw_add_capped(single, (uint64_t)item->tally.total);
+        else if (item->trimmed)
+            trimmed = fw_add_capped(trimmed, (uint64_t)item->tally.total);
+    }
+    for (size_t i = 0; i < items->count && single < trimmed / SKIM_RATIO; i++)
+        items->items[i].skimmed = items->items[i].level == FW_LEVEL_PROFILE;
+}
+
 typedef struct {
     FwLexicon *lexicon;
     FwTreeSum *tree;
@@ -82,10 +95,12 @@ typedef struct {
 static int add_blob(const FwBlobRequest *request, FwSlice data, void *context, FwError *err) {
     Sum *sum = context;
     const FwItem *item = request->owner;
-    int r = request->id == item->tree
-                ? fw_unpack_tree(sum->lexicon, data, sum->tree, item->level == FW_LEVEL_PROFILE ? sum->functions : NULL,
-                                 !sum->self_only, err)
-                : fw_unpack_functions(sum->lexicon, data, !sum->self_only, sum->functions, err);
+    FwUnpackInto into = { .sum = sum->tree,
+                          .leaves_only = item->skimmed,
+                          .functions = item->level == FW_LEVEL_PROFILE ? sum->functions : NULL,
+                          .self_only = sum->self_only };
+    int r = request->id == item->tree ? fw_unpack_tree(sum->lexicon, data, into, err)
+                                      : fw_unpack_functions(sum->lexicon, data, !sum->self_only, sum->functions, err);
     if (r == 0 && sum->visit) {
         sum->visit(item, sum->functions, sum->context);
         fw_weights_reset(sum->functions);

@@ -17,6 +17,7 @@ typedef struct {
     int64_t id, tree, book;
     int level;
     bool trimmed;
+    bool skimmed; /* see fw_items_skim() */
     uint32_t nodes;
     uint32_t functions;   /* those with self weight; 0 for a profile */
     uint32_t kind, group; /* for the caller */
@@ -46,6 +47,10 @@ enum { FW_ITEM_COLUMNS = 17 };
 FwItem *fw_items_add(FwItems *items, FwRows *row);
 /* Loads the books that they need, in @sql's snapshot. Gives up, with false, once the lexicon passes @max_bytes. */
 bool fw_items_load_books(const FwItems *items, FwLexicon *lexicon, FwSql *sql, size_t max_bytes);
+
+/* Beside trimmed roll-ups a thousand times their weight, single profiles would be merged only to be trimmed away.
+ * This marks them, so that fw_items_sum() takes just their leaves. */
+void fw_items_skim(FwItems *items);
 
 /* What reading needs: the items must come from @sql's snapshot, and their books be loaded. */
 typedef struct {

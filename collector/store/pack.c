@@ -184,8 +184,7 @@ static bool get_nodes(const FwBook *book, FwCursor shape, FwCursor weights, FwSt
     return depth == 0 && !shape.failed && !weights.failed;
 }
 
-int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *functions, bool with_totals,
-                   FwError *err) {
+int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwUnpackInto into, FwError *err) {
     FW_AUTO(fw_buffer_clear) FwBuffer shape_bytes = { 0 };
     FW_AUTO(fw_buffer_clear) FwBuffer weight_bytes = { 0 };
     FwCursor in = fw_cursor(tree.data, tree.size);
@@ -196,20 +195,22 @@ int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *
         return damaged(err);
 
     FW_AUTO(fw_stacks_clear) FwStacks stacks = { fw_realloc(NULL, count, sizeof(FwNode)), count, count };
-    FW_AUTO(fw_freep) uint32_t *node_functions = functions ? fw_realloc(NULL, count, sizeof(uint32_t)) : NULL;
+    FW_AUTO(fw_freep) uint32_t *node_functions = into.functions ? fw_realloc(NULL, count, sizeof(uint32_t)) : NULL;
     pthread_rwlock_rdlock(&lexicon->lock);
     const FwBook *book = fw_lexicon_book(lexicon, number);
     bool fine = book && get_nodes(book, shape, weights, &stacks, node_functions);
     pthread_rwlock_unlock(&lexicon->lock);
     if (!fine)
         return damaged(err);
-    if (sum)
-        fw_tree_sum_add(sum, &stacks);
-    if (functions && with_totals)
-        fw_weights_add_tree(functions, &stacks, node_functions);
-    for (size_t i = 1; functions && !with_totals && i < count; i++)
+    if (into.sum && into.leaves_only)
+        fw_tree_sum_add_leaves(into.sum, &stacks, lexicon->trimmed);
+    else if (into.sum)
+        fw_tree_sum_add(into.sum, &stacks);
+    if (into.functions && !into.self_only)
+        fw_weights_add_tree(into.functions, &stacks, node_functions);
+    for (size_t i = 1; into.functions && into.self_only && i < count; i++)
         if (stacks.nodes[i].self)
-            fw_weights_add(functions, node_functions[i], stacks.nodes[i].self, 0);
+            fw_weights_add(into.functions, node_functions[i], stacks.nodes[i].self, 0);
     return 0;
 }
 
@@ -311,7 +312,7 @@ int fw_unpack_measures(FwLexicon *lexicon, FwSlice measures, FwWeights *sum, FwE
 
 int fw_pack_tree_functions(FwLexicon *lexicon, FwSlice tree, FwBuffer *functions, FwError *err) {
     FW_AUTO(fw_weights_clear) FwWeights sum = { 0 };
-    int r = fw_unpack_tree(lexicon, tree, NULL, &sum, true, err);
+    int r = fw_unpack_tree(lexicon, tree, (FwUnpackInto){ .functions = &sum }, err);
     if (r < 0)
         return r;
     FwCursor in = fw_cursor(tree.data, tree.size);

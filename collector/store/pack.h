@@ -37,9 +37,15 @@ int fw_pack(FwLexicon *lexicon, FwDatabase *database, const FwStacks *tree, cons
 
 /* What follows needs the data's book loaded, and gives -EIO for damaged data. */
 
-/* Adds the tree to @sum and its functions to @functions. Either may be NULL. */
-int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwTreeSum *sum, FwWeights *functions, bool with_totals,
-                   FwError *err);
+/* Where a tree is added. Either pointer may be NULL. */
+typedef struct {
+    FwTreeSum *sum;
+    bool leaves_only; /* in @sum, as trimmed stacks */
+    FwWeights *functions;
+    bool self_only; /* in @functions */
+} FwUnpackInto;
+
+int fw_unpack_tree(FwLexicon *lexicon, FwSlice tree, FwUnpackInto into, FwError *err);
 int fw_unpack_functions(FwLexicon *lexicon, FwSlice functions, bool with_totals, FwWeights *sum, FwError *err);
 int fw_unpack_measures(FwLexicon *lexicon, FwSlice measures, FwWeights *sum, FwError *err);
 /* The functions of a stored tree, as if they had been packed with it. */

@@ -86,6 +86,18 @@ void fw_tree_sum_add(FwTreeSum *sum, const FwStacks *stacks) {
     }
 }
 
+void fw_tree_sum_add_leaves(FwTreeSum *sum, const FwStacks *stacks, uint32_t marker) {
+    reserve(sum, stacks->count + 1);
+    uint32_t under = child(sum, FW_ROOT, marker);
+    for (size_t i = 0; i < stacks->count; i++) {
+        const FwNode *node = &stacks->nodes[i];
+        if (!node->self)
+            continue;
+        uint32_t place = i == FW_ROOT ? FW_ROOT : child(sum, under, node->frame);
+        sum->stacks.nodes[place].self += node->self;
+    }
+}
+
 /* Counts weights in steps of about 6%. */
 enum { STEP_BITS = 4, N_STEPS = 64 << STEP_BITS };
 

@@ -24,6 +24,8 @@ typedef struct {
 
 void fw_tree_sum_clear(FwTreeSum *sum);
 void fw_tree_sum_add(FwTreeSum *sum, const FwStacks *stacks);
+/* Adds each stack as "@marker; leaf". */
+void fw_tree_sum_add_leaves(FwTreeSum *sum, const FwStacks *stacks, uint32_t marker);
 
 /* If there are over @max_nodes, shortens the lightest stacks to "callers that are kept; @marker; leaf", and returns
  * true. The total and each word's self weight stay as they were, so the result may exceed @max_nodes by the number

@@ -218,6 +218,7 @@ int fw_store_merged(FwStore *store, const FwSelection *selection, size_t max_nod
     int r = fw_query_begin(&query, store, selection, FW_READ_TREES, err);
     if (r == 0)
         r = fw_plan_make(&query, (FwPlanOptions){ .use = FW_READ_TREES }, &plan, err);
+    fw_items_skim(&plan.items);
     if (r == 0)
         r = fw_items_sum(&query.reading, &plan.items, &sum, max_nodes ? max_nodes : DEFAULT_MAX_NODES, NULL, &functions,
                          err);

@@ -210,7 +210,8 @@ static int add_to_rollup(FwStore *store, FwLexicon *lexicon, const Window *windo
     }
     rollup->tally.profiles += (int64_t)times;
     rollup->tally.total += (int64_t)(window->total * times);
-    return r < 0 ? r : fw_unpack_tree(lexicon, fw_slice(&packed.tree), &rollup->tree, &rollup->functions, true, err);
+    FwUnpackInto into = { .sum = &rollup->tree, .functions = &rollup->functions };
+    return r < 0 ? r : fw_unpack_tree(lexicon, fw_slice(&packed.tree), into, err);
 }
 
 /* Writes every SEED_VARIANTS-th period, as the sum of a different two thirds of the trees. */

@@ -240,6 +240,38 @@ static void test_trimming_shortens_stacks_but_no_number(void **state) {
                          json_get_int(json_array_get(json_object_get(functions, "functions"), i), "self"));
 }
 
+static void test_light_profiles_beside_heavy_roll_ups_count_in_full(void **state) {
+    Rig *rig = *state;
+    rig->settings.rollup_nodes = 200;
+    rig_reopen(rig);
+    Pushed *heavy = rig_make(rig, T0, "host=a", 300);
+    for (uint32_t node = 0; node < heavy->tree->n_nodes; node++)
+        fw_profile_add_weight(heavy->tree, node, heavy->tree->nodes[node].self << 12);
+    assert_int_equal(rig_put(rig->store, heavy, rig->now), 1);
+    rig_wait(rig, DAY + HOUR);
+    rig_wait(rig, 2 * DAY);
+    FW_AUTO(fw_merged_clear) FwMerged before = { 0 }, after = { 0 };
+    MUST(fw_store_merged(rig->store, &everything, 0, &before, &err));
+
+    Pushed *light = rig_make(rig, rig->now, "host=a", 20);
+    assert_int_equal(rig_put(rig->store, light, rig->now), 1);
+    MUST(fw_store_merged(rig->store, &everything, 0, &after, &err));
+    assert_int_equal(after.trimmed - before.trimmed, light->tree->total - light->tree->nodes[FW_ROOT].self);
+
+    int64_t n_profiles;
+    FW_AUTO(fw_profile_freep) FwProfile *sum = rig_sum(rig, &everything, &n_profiles);
+    FW_AUTO(fw_hotspots_clear) FwHotspots wanted = { 0 }, in_tree = { 0 };
+    fw_hotspots_init(&wanted, sum, FW_NAMING_FUNCTION);
+    fw_hotspots_init(&in_tree, after.tree, FW_NAMING_FUNCTION);
+    assert_int_equal(after.tree->total, sum->total);
+    for (size_t i = 0; i < wanted.count; i++) {
+        const FwHotspot *function = &wanted.items[i];
+        assert_int_equal(json_get_int(after.function_totals, function->name), function->total);
+        if (function->self)
+            assert_int_equal(in_tree.items[i].self, function->self);
+    }
+}
+
 static void test_full_books_are_replaced_and_then_deleted(void **state) {
     Rig *rig = *state;
     rig->store->max_book_bytes = rig->store->lexicon->max_book_bytes = 1000;
@@ -305,6 +337,7 @@ int main(void) {
         RIG_TEST(test_lists_choices_and_groups),
         RIG_TEST(test_a_timeline_follows_the_top_functions_and_leaves_gaps),
         RIG_TEST(test_trimming_shortens_stacks_but_no_number),
+        RIG_TEST(test_light_profiles_beside_heavy_roll_ups_count_in_full),
         RIG_TEST(test_full_books_are_replaced_and_then_deleted),
         RIG_TEST(test_limits_refuse_and_leave_no_mark),
         RIG_TEST(test_a_very_deep_stack_needs_no_recursion),

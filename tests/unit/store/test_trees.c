@@ -59,11 +59,12 @@ static void test_damage_never_gives_a_wrong_tree(void **state) {
 
     /* Adding what was read to the original must find every node there already. */
     size_t count = wanted.stacks.count, refused = 0;
-    MUST(fw_unpack_tree(lexicon, fw_slice(&packed.tree), &wanted, NULL, false, &err));
+    FwUnpackInto into = { .sum = &wanted };
+    MUST(fw_unpack_tree(lexicon, fw_slice(&packed.tree), into, &err));
     for (size_t at = 0; at < packed.tree.size; at++) {
-        assert_int_equal(fw_unpack_tree(lexicon, (FwSlice){ packed.tree.data, at }, &wanted, NULL, false, NULL), -EIO);
+        assert_int_equal(fw_unpack_tree(lexicon, (FwSlice){ packed.tree.data, at }, into, NULL), -EIO);
         packed.tree.data[at] ^= 2;
-        refused += fw_unpack_tree(lexicon, fw_slice(&packed.tree), &wanted, NULL, false, NULL) == -EIO;
+        refused += fw_unpack_tree(lexicon, fw_slice(&packed.tree), into, NULL) == -EIO;
         packed.tree.data[at] ^= 2;
     }
     assert_int_equal(wanted.stacks.count, count);
