@@ -158,6 +158,7 @@ test('a shortened name keeps what tells it apart', () => {
     ['/usr/lib/libc.so.6', 30, 'libc.so.6'],
     ['[pool a/b tid=7]', 30, '[pool a/b tid=7]'],
     ['ab😀cd', 4, 'ab…'],
+    ['a/TaskContext.runTaskWithListeners', 30, 'TaskContext.runTaskWithListen…'],
   ]) assert.equal(views.shortName(name, length), wanted);
 });
 

@@ -118,6 +118,19 @@ test('search, zoom, sorting and Back work by mouse and by keyboard', async () =>
   });
 });
 
+test('long names stay inside the boxes of the call graph', async () => {
+  const stack = `a/${'W'.repeat(50)}.run;a/BypassMergeSortShuffleWriter.write;ns::${'M'.repeat(50)} 5\n`;
+  const report = await analyze(workspace.write('wide.collapsed', stack));
+  await withReport(report, '#fw-profile?mode=graph', async (page) => {
+    await page.locator('.fw-node').first().waitFor();
+    for (const node of await page.locator('.fw-node').all()) {
+      const box = await node.locator('.fw-heat').boundingBox();
+      const name = await node.locator('.fw-node-name').boundingBox();
+      assert.ok(name.width > box.width / 2 && name.x + name.width < box.x + box.width);
+    }
+  });
+});
+
 test('the call graph labels its edges, counts recursion once, and can be dragged and zoomed', async () => {
   const report = await analyze(workspace.write('graph.collapsed', SMALL));
   await withReport(report, '#fw-profile?mode=graph', async (page) => {

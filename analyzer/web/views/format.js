@@ -223,7 +223,7 @@ function shortName(name, length) {
   if (short.length <= length) return short;
   const { owner, member } = splitMember(short);
   const room = Math.max(length - member.length, Math.floor(length / 3));
-  if (owner.length <= room) return ellipsize(short, length);
+  if (owner.length <= room + 1) return ellipsize(short, length);
   return ellipsize((room < 4 ? '' : ellipsize(owner, room + 1)) + member.replace(/^(\.|::)/, ''), length);
 }
 

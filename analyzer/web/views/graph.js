@@ -6,8 +6,23 @@
 
 const GRAPH_SIZES = { 16: '16 functions', 32: '32', 64: '64' };
 const GRAPH_LEGIBLE_ZOOM = 0.65;
+const GRAPH_NAME_LEFT = 24;
 
 /** @typedef {ReturnType<typeof layOutGraph>['routes'][number]} GraphRoute */
+
+/**
+ * As much of a name as fits its box. Fonts differ too much in width for a count of characters to do.
+ * @param {string} mark
+ * @param {string} name
+ */
+function fitGraphName(mark, name) {
+  const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+  ruler.font = `600 12px ${getComputedStyle(document.body).getPropertyValue('--fw-font')}`;
+  const room = GRAPH_BOX.width - GRAPH_NAME_LEFT - 8;
+  let length = 40;
+  while (length > 8 && ruler.measureText(mark + shortName(name, length)).width > room) length--;
+  return mark + shortName(name, length);
+}
 
 /**
  * Where a route meets a box. The routes of one box are spread along its side, in the order they leave.
@@ -150,8 +165,8 @@ class CallGraph {
     svgEl('rect', { width, height, rx: 7 }),
     svgEl('rect', { width, height, rx: 7, class: 'fw-heat', opacity: heat }),
     svgEl('circle', { cx: 14, cy: 15, r: 4, fill: classColor(fn.class) }),
-    svgEl('text', { x: 24, y: 19, class: 'fw-node-name' },
-      recursive && '↻ ', shortName(fn.name, recursive ? 28 : 30)),
+    svgEl('text', { x: GRAPH_NAME_LEFT, y: 19, class: 'fw-node-name' },
+      fitGraphName(recursive ? '↻ ' : '', fn.name)),
     figures.map(([label, weight], column) => svgEl('g', { transform: `translate(${11 + 75 * column} 37)` },
       svgEl('text', { class: 'fw-node-note' }, label),
       svgEl('text', { y: 16 }, formatShare(weight, total)),

@@ -59,7 +59,7 @@ function fleetCostCards(fleet, selection) {
   const measure = labelOf(EVENT_LABELS, selection.event);
   // The card's title stands for their badges.
   const onArm = fleet.arm_findings.slice(0, FLEET_ROWS).map((finding) => ({ ...finding, arm: false }));
-  const general = fleet.findings.filter(({ arm }) => !arm).slice(0, FLEET_ROWS);
+  const general = fleet.findings.filter(({ arm }) => !arm).sort((a, b) => b.weight - a.weight).slice(0, FLEET_ROWS);
   return el('div', { class: 'columns' },
     card('Costliest hotspots', el('a', { href: hashLink('/explore', selection) }, period), dataTable(hotspots, [
       { title: 'Function', kind: 'wide', cell: ({ name }) => el('a', { href: linkTo(name) }, nameLine(name)) },
