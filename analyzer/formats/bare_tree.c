@@ -182,14 +182,14 @@ static bool settle_unit(const FwReading *reading, Kind *kind) {
     return !asked || strcasecmp(asked, kind->unit) == 0;
 }
 
-/* Looks only at the heaviest stack first, which keeps the usual case cheap. */
+/* Looks only at the heaviest stack first, which keeps the usual case cheap. An idle JVM's few samples prove nothing. */
 static void note_if_wall(FwReading *reading, const FwProfile *profile) {
     const FwNode *heaviest = &profile->nodes[FW_ROOT];
     for (uint32_t node = 1; node < profile->n_nodes; node++)
         if (profile->nodes[node].self > heaviest->self)
             heaviest = &profile->nodes[node];
-    if (heaviest->frame != FW_NONE && strstr(fw_profile_frame(profile, heaviest->frame).name, "wait") &&
-        fw_idle_weight(profile) > profile->total / 2)
+    if (profile->total >= 50 && heaviest->frame != FW_NONE &&
+        strstr(fw_profile_frame(profile, heaviest->frame).name, "wait") && fw_idle_weight(profile) > profile->total / 2)
         fw_reading_note(reading,
                         "taken as cpu, but most of its stacks are waiting; if it is wall time, say --event wall");
 }

@@ -131,6 +131,16 @@ static bool takes_serial(const FwBuffer *out) {
     return false;
 }
 
+/* CGLIB and Guice end a generated class's name with "$$" and a hash. If @digit is in one, returns where that starts. */
+static const char *generated_hash(const char *raw, const char *digit) {
+    enum { STEM = sizeof("CGLIB$$") - 1 };
+    while (digit > raw && digit[-1] >= 'a' && digit[-1] <= 'f')
+        digit--;
+    bool found = digit - raw >= STEM && digit[-1] == '$' &&
+                 (fw_starts_with(digit - STEM, "CGLIB$$") || fw_starts_with(digit - STEM, "Guice$$"));
+    return found ? digit - strlen("$$") : NULL;
+}
+
 void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out) {
     for (const char *at = raw, *end = raw + size; at < end;) {
         const char *digit = at;
@@ -139,6 +149,12 @@ void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out) {
         fw_buffer_add(out, at, (size_t)(digit - at));
         if (digit == end)
             return;
+        const char *hash = generated_hash(raw, digit);
+        if (hash && hash >= at) {
+            fw_buffer_truncate(out, out->size - (size_t)(digit - hash));
+            at = digit + strspn(digit, HEX_DIGITS);
+            continue;
+        }
         /* No identifier starts with a digit: after a separator it is a hidden class's address or hash. */
         bool separated =
             digit > raw && (strchr("./+", digit[-1]) || (digit[-1] == '_' && fw_starts_with(digit, "0x0000")));
