@@ -1,6 +1,7 @@
 /* flamewatch replay: runs the agent's detector over saved profiles. */
 #include "cli/command.h"
 #include "cli/replay_reel.h"
+#include "cli/replay_settings.h"
 
 #include "base/escape.h"
 #include "base/file.h"
@@ -9,25 +10,12 @@
 #include "base/time.h"
 #include "detect/explain.h"
 #include "detect/labels.h"
-#include "runtime/detect_settings.h"
 
 enum { SHOWN_RELATED = 5, SHOWN_CALLERS = 3 };
 
-/* The agent's own sections are passed over, so that its file can be given as it is. */
-static const FwSettingSection schema[] = {
-    FW_DETECT_SECTIONS(0),
-    { .name = "agent", .foreign = true },
-    { .name = "collector", .foreign = true },
-    { .name = "report", .foreign = true },
-    { .name = "watch", .foreign = true },
-    { .name = "webhook", .foreign = true },
-    { .name = "worker", .foreign = true },
-    { 0 },
-};
-
 typedef struct {
     const FwArgs *args;
-    FwDetectSettings settings;
+    FwReplaySettings settings;
     FwCatalogue *catalogue;
     FwReelOptions options;
     FwReel reel;
@@ -37,47 +25,30 @@ typedef struct {
 } Replay;
 
 static void clear_replay(Replay *replay) {
-    fw_settings_clear(schema, &replay->settings);
+    fw_replay_settings_clear(&replay->settings);
     fw_catalogue_free(replay->catalogue);
     fw_reel_clear(&replay->reel);
     free(replay->subject);
 }
 
-static int load_settings(Replay *replay, FwError *err) {
-    const char *path = fw_args_get(replay->args, "config", NULL);
-    const char *sensitivity = fw_args_get(replay->args, "sensitivity", NULL);
-    fw_settings_defaults(schema, &replay->settings);
-    int r = path ? fw_settings_load(schema, &replay->settings, path, err) : 0;
-    if (r < 0)
-        return r;
-    r = sensitivity ? fw_settings_set(schema, &replay->settings, "detect", NULL, "sensitivity", sensitivity, err) : 0;
-    if (r < 0)
-        return fw_error_prefix(err, r, "--sensitivity: ");
-    return fw_settings_finish(schema, &replay->settings, err);
-}
-
 static int load_options(Replay *replay, FwError *err) {
-    const FwArgs *args = replay->args;
-    const char *arch = fw_args_get(args, "arch", NULL);
-    replay->options.analysis = (FwAnalysisOptions){ .arch = arch ? fw_arch_parse(arch) : 0, .never_assume = true };
-    if (arch && replay->options.analysis.arch == FW_ARCH_UNKNOWN)
-        return fw_error_set(err, -EINVAL, "--arch must be aarch64, arm or x86, not '%s'", arch);
+    const FwReplaySettings *settings = &replay->settings;
+    replay->options.analysis =
+        (FwAnalysisOptions){ .arch = settings->arch ? fw_arch_parse(settings->arch) : 0, .never_assume = true };
 
-    int64_t window_ns = FW_MINUTE_MS * 1000000;
-    int r = fw_args_duration(args, "window", &window_ns, err);
+    int64_t window_ns = (fw_replay_watch(settings)->window_sec * FW_SECOND_MS ?: FW_MINUTE_MS) * 1000000;
+    int r = fw_args_duration(replay->args, "window", &window_ns, err);
     if (r < 0)
         return r;
     replay->options.window_ms = window_ns / 1000000;
     if (replay->options.window_ms < FW_SECOND_MS)
         return fw_error_set(err, -EINVAL, "--window must be at least 1s");
 
-    FW_AUTO(fw_freep) const char **files = FW_NEW(const char *, args->n_given + 1);
-    FwCatalogueOptions catalogue = { .files = files };
-    for (size_t at = 0; (files[catalogue.n_files] = fw_args_next(args, "rules", &at));)
-        catalogue.n_files++;
+    FwCatalogueOptions catalogue = { (const char *const *)settings->rules.items, settings->rules.count,
+                                     settings->biz_keywords };
     r = fw_catalogue_new(&catalogue, &replay->catalogue, err);
     replay->options.catalogue = replay->catalogue;
-    return r < 0 ? r : fw_thresholds_check_names(&replay->settings, replay->catalogue, err);
+    return r < 0 ? r : fw_thresholds_check_names(&settings->detect, replay->catalogue, err);
 }
 
 /* An exact name, else the one containing the text that is heaviest in any window. */
@@ -228,11 +199,11 @@ static void sum_up(const Replay *replay, const FwDetector *detector) {
         fw_args_note(replay->args,
                      "nothing was judged: learning takes %u windows (learn_windows) of at least %lld samples "
                      "(min_samples), and got to %u",
-                     status.to_learn, (long long)replay->settings.min_samples, status.learnt);
+                     status.to_learn, (long long)replay->settings.detect.min_samples, status.learnt);
 }
 
 static void play(Replay *replay) {
-    FW_AUTO(fw_detector_freep) FwDetector *detector = fw_detector_new(&replay->settings, "replay");
+    FW_AUTO(fw_detector_freep) FwDetector *detector = fw_detector_new(&replay->settings.detect, "replay");
     FW_AUTO(fw_freep) char *job = NULL;
     bool mixed = false;
     for (size_t i = 0; i < replay->reel.count; i++) {
@@ -263,8 +234,11 @@ static int run(const FwArgs *args) {
     if (status != FW_EXIT_OK)
         return status;
     FwError err;
-    if (load_settings(&replay, &err) < 0 || load_options(&replay, &err) < 0)
+    if (fw_replay_settings_load(&replay.settings, args, &err) < 0 || load_options(&replay, &err) < 0)
         return fw_args_misuse(args, "%s", err.message);
+    const FwReplayWatch *watch = fw_replay_watch(&replay.settings);
+    input.read.interval_ns = input.read.interval_ns ?: watch->interval_ns;
+    input.read.default_event = input.read.event ? NULL : watch->event;
     status = fw_reel_read(&replay.reel, &input, &replay.options);
     if (status != FW_EXIT_OK)
         return status;
@@ -281,7 +255,7 @@ static int run(const FwArgs *args) {
 
 static const FwOption options[] = {
     { "arch", "ARCH", "aarch64, arm or x86: where the profiles are from. Default: what their frames show." },
-    { "config", "FILE", "Take [detect] and [threshold NAME] from this file, such as the agent's." },
+    { "config", "FILE", "The agent's settings: all that decide a verdict are taken from this file." },
     { "sensitivity", "LEVEL", "low, normal or high, in place of the setting." },
     { "rules", "FILE", "Lay this file of rules over the built-in ones. May be repeated." },
     { "window", "TIME", "Cut recordings whose samples carry times, such as JFR, into windows this long. Default: 1m." },

@@ -232,7 +232,7 @@ static int read_assignment(Parser *parser, char *line, FwError *err) {
 
     const FwSettingKey *key = find_key(parser->section, line);
     if (!key)
-        return unknown_key(parser->schema, parser->section, line, err);
+        return parser->section->partial ? 0 : unknown_key(parser->schema, parser->section, line, err);
     unsigned earlier = note_given(parser, key);
     if (earlier && !fw_setting_is_list(key))
         return fw_error_set(err, -EINVAL, "%s: line %u has set this already", key->name, earlier);

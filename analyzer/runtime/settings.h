@@ -68,6 +68,7 @@ typedef struct {
     size_t name_offset;  /* of the char * that gets NAME, in the item */
     /* Checks the keys together (one is required, two exclude each other), or NULL. */
     int (*check)(void *section, FwError *err);
+    bool partial; /* keys that are not listed are skipped */
     bool foreign; /* the section is skipped unread; the name "*" skips every unlisted one */
 } FwSettingSection;
 

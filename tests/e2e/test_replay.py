@@ -108,6 +108,19 @@ def test_settings_come_from_the_agents_file(story, tmp_path, encoding, newline):
     assert [(event["kind"], event["severity"], event["before"]) for event in fired] == [("threshold", "high", 0.05)] * 2
 
 
+def test_the_agents_rules_architecture_and_interval_count_too(story, tmp_path):
+    rule = {"id": "slow-codec", "title": "Slow codec", "kind": "ARM", "threshold": 2, "match": {"self": "Codec"},
+            "advice": "Use the other one."}
+    (tmp_path / "mine.json").write_text(json.dumps({"schema": 1, "rules": [rule]}))
+    config = tmp_path / "agent.conf"
+    config.write_text(f"[agent]\narch = aarch64\nhost = a1\n[report]\nrules = {tmp_path}/mine.json\n"
+                      "[watch spool]\npath = /nowhere\ninterval = 10ms\n[collector]\ntoken_file = /unreadable\n")
+    alert = events(story, "--config", config)[0]
+    assert (alert["kind"], alert["rules"]) == ("arm_regression", ["slow-codec"])
+    assert alert["cores"] == pytest.approx(300 * 0.01 / 60, rel=0.1)
+    assert events(story, "--config", config, "--arch", "x86")[0]["kind"] == "new_hotspot"
+
+
 @pytest.mark.parametrize("text, message", [
     ("[detect]\nsensitivty = high\n", "bad.conf:2"),
     ("[detec]\nsensitivity = high\n", "bad.conf:1"),
