@@ -12,3 +12,5 @@ void fw_java_stable_class(const char *raw, size_t size, FwBuffer *out);
 void fw_java_stable_method(const char *raw, FwBuffer *out);
 void fw_native_stable(const char *raw, FwBuffer *out);
 void fw_native_function(const char *stable, FwBuffer *out);
+/* @symbol starts with _Z. Past syntax that is not understood, the name is left short, or empty. */
+void fw_mangled_function(const char *symbol, FwBuffer *out);

@@ -91,6 +91,11 @@ static bool is_cpp(const char *name) {
 }
 
 void fw_native_function(const char *stable, FwBuffer *out) {
+    if (fw_starts_with(stable, "_Z")) {
+        fw_mangled_function(stable, out);
+        fw_buffer_truncate(out, without_hash(fw_buffer_text(out), out->size));
+        return;
+    }
     if (!is_cpp(stable))
         return;
     for (const char *at = stable; *at && !starts_lambda(at);) {

@@ -82,6 +82,19 @@ def test_constructed_gluten_profile_is_exact(tmp_path):
     assert sum(page.data["fw-tree-data"]["nodes"]["self"]) == TRUTH["total_samples"]
 
 
+def test_symbols_that_the_profiler_could_not_demangle_are_still_velox(tmp_path):
+    loop = "_ZN8facebook5velox4bits10forEachBitIZNS0_9functions8sparksql{}5applyEvEUlT_E_EEvPKmiibS6_"
+    (tmp_path / "a.txt").write_text(
+        f"_ZN8facebook5velox4exec4Expr4evalEv;{loop.format('21GetJsonObjectFunction')} 600\n"
+        f"_ZN8facebook5velox4exec4Expr4evalEv;{loop.format('11Murmur3Hash')} 300\n"
+        "_ZN8facebook5velox4exec9HashTableILb1EE9joinProbeERNS1_10HashLookupE 100\n")
+    summary, _ = analyze(tmp_path / "a.txt", tmp_path)
+    assert summary["business"] == 1000
+    assert {area["name"]: area["weight"] for area in summary["areas"]} == {"Expression": 900, "Join": 100}
+    assert summary["rules"] == {"json-path": 600, "spark-murmur3": 300, "hash-probe": 100}
+    assert summary["hotspots"][0]["name"] == "facebook::velox::bits::forEachBit"
+
+
 def test_x86_has_no_arm_notes_and_says_that_frames_disagree(tmp_path):
     summary, page = analyze(GLUTEN, tmp_path, "--arch", "x86")
     assert not any(finding["arm"] for finding in summary["findings"]) and "arm" not in page.parts

@@ -1,5 +1,6 @@
 #include "../unit.h"
 
+#include "base/memory.h"
 #include "model/names.h"
 
 #include <string.h>
@@ -90,6 +91,43 @@ static void test_native(void **state) {
     check(cases, FW_COUNT(cases));
 }
 
+static void test_mangled(void **state) {
+    static const Case cases[] = {
+        { "_Z4betav", "beta", FW_CLASS_CPP },
+        { "_ZL4betav.isra.0", "beta", FW_CLASS_CPP },
+        { "_Znwm", "operator new", FW_CLASS_CPP },
+        { "_ZSt4sortIPiEvT_S1_", "std::sort", FW_CLASS_CPP },
+        { "_ZN1n4eachIZNS_3Ctx5applyIiEEvT_EUlS3_E2_EEvS3_", "n::each", FW_CLASS_CPP },
+        { "_ZZNK1n12_GLOBAL__N_11A3runEvENKUliE_clEi", "n::A::run", FW_CLASS_CPP },
+        { "_ZN1n5TableILb1ELNS_4KindE12ELS1_7EE5probeEv", "n::Table::probe", FW_CLASS_CPP },
+        { "_ZN1n3BoxIJZNS_1fEvEUliE_4ItemA3_4ElemFvvEEE3getB5cxx11Ev", "n::Box::get", FW_CLASS_CPP },
+        { "_ZNSt6vectorIiSaIiEED2Ev", "std::vector::~vector", FW_CLASS_CPP },
+        { "_ZThn16_N1n1AclEv", "n::A::operator()", FW_CLASS_CPP },
+        { "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", FW_CLASS_CPP },
+        { "_ZN1n3BoxIXadL_Z1fvEEE3getEv", "n::Box", FW_CLASS_CPP },
+        { "_ZN1n3BoxIN1m9cut", "n::Box", FW_CLASS_CPP },
+        { "_ZN99cut", "_ZN99cut", FW_CLASS_CPP },
+    };
+    (void)state;
+    check(cases, FW_COUNT(cases));
+}
+
+static void test_any_mangled_text_gets_a_name(void **state) {
+    static const char letters[] = "NNIIEEEZLJSTUlDCABt_0123";
+    uint64_t seed = 1;
+    (void)state;
+    for (int round = 0; round < 50000; round++) {
+        FW_AUTO(fw_buffer_clear) FwBuffer raw = { 0 }, function = { 0 };
+        fw_buffer_add_text(&raw, round % 2 ? "_Z" : "_ZN1aI");
+        for (uint64_t left = test_random(&seed) % 12; left; left--)
+            fw_buffer_add_byte(&raw, (uint8_t)letters[test_random(&seed) % strlen(letters)]);
+        FW_AUTO(fw_freep) char *exact = fw_strdup(raw.data); /* so that a sanitizer sees a read past its end */
+        fw_name_function(exact, FW_FRAME_NATIVE, &function);
+        if (!function.size || strlen(function.data) != function.size)
+            fail_msg("no name for '%s'", exact);
+    }
+}
+
 static void test_other(void **state) {
     static const Case cases[] = {
         { "/data/c_9/tmp/gluten-bbbb/libvelox.so (deleted)", "libvelox.so", FW_CLASS_OTHER },
@@ -133,10 +171,9 @@ static void test_any_text_gets_a_name(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_java),
-        cmocka_unit_test(test_native),
-        cmocka_unit_test(test_other),
-        cmocka_unit_test(test_any_text_gets_a_name),
+        cmocka_unit_test(test_java),    cmocka_unit_test(test_native),
+        cmocka_unit_test(test_mangled), cmocka_unit_test(test_any_mangled_text_gets_a_name),
+        cmocka_unit_test(test_other),   cmocka_unit_test(test_any_text_gets_a_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
