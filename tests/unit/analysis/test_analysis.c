@@ -37,6 +37,12 @@ static void test_nearest_operator_decides(void **state) {
         { SPARK "sql/catalyst/rules/RuleExecutor.execute;java/lang/ClassLoader.loadClass 1", "Class loading" },
         { SPARK "sql/execution/datasources/FileScanRDD.compute;/tmp/snappy-1.1.10-libsnappyjava.so 1", "Scan/IO" },
         { "JavaMain;jni_CallStaticVoidMethod;JavaCalls::call_helper;demo/App.main 1", "Other" },
+        { "VMThread::run;VM_GenCollectForAllocation::doit;FastScanClosure::do_oop 1", "GC" },
+        { "libjvm.so;GangWorker::loop;steal_marking_work;ParMarkBitMap::mark_obj 1", "GC" },
+        { "WorkerThread::run;ScavengeRootsTask::work;steal_work;SpinPause 1", "GC" },
+        { "WorkerThread::run;ZTask::Task::work;forwarding_find 1", "GC" },
+        { "ConcurrentMarkSweepThread::run;CMSCollector::sweep 1", "GC" },
+        { "VMThread::run;VM_ThreadDump::doit 1", "Other" },
         { "[G1Worker::loop tid=7];main 1", "Other" },
     };
     for (size_t i = 0; i < FW_COUNT(cases); i++) {
