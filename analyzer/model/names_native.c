@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define ANONYMOUS "(anonymous namespace)::"
+#define GLIBC_ALIAS "__GI_" /* its name for a function in its own calls, which shows if it has debug symbols */
 #define OPERATOR "operator"
 
 enum { RUST_HASH_DIGITS = 16 };
@@ -30,6 +31,8 @@ static size_t without_hash(const char *raw, size_t size) {
 }
 
 void fw_native_stable(const char *raw, FwBuffer *out) {
+    if (*raw == '_' && fw_starts_with(raw, GLIBC_ALIAS))
+        raw += strlen(GLIBC_ALIAS);
     const char *end = raw + strcspn(raw, ".@+ ");
     while (*end && (end == raw || !starts_suffix(end)))
         end += 1 + strcspn(end + 1, ".@+ ");

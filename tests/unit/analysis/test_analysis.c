@@ -42,6 +42,8 @@ static void test_nearest_operator_decides(void **state) {
         { "WorkerThread::run;ScavengeRootsTask::work;steal_work;SpinPause 1", "GC" },
         { "WorkerThread::run;ZTask::Task::work;forwarding_find 1", "GC" },
         { "ConcurrentMarkSweepThread::run;CMSCollector::sweep 1", "GC" },
+        { V "exec::HashBuild::addInput;__GI___libc_free 1", "Memory" },
+        { V "exec::HashBuild::addInput;__malloc 1", "Memory" },
         { "VMThread::run;VM_ThreadDump::doit 1", "Other" },
         { "[G1Worker::loop tid=7];main 1", "Other" },
     };
@@ -69,6 +71,7 @@ static void test_thresholds(void **state) {
         { "exactly at it", "inflate_fast 30\nmain 970", "zlib-stock", FW_ARCH_X86, FW_RULE_FIRED },
         { "just under", "inflate_fast 30\nmain 971", "zlib-stock", FW_ARCH_X86, FW_RULE_BELOW },
         { "too few samples", "inflate_fast 29\nmain 1", "zlib-stock", FW_ARCH_X86, FW_RULE_BELOW },
+        { "glibc's aliases", "__GI___libc_free 20\n__malloc 20", "malloc-pages", FW_ARCH_X86, FW_RULE_FIRED },
         { "ARM rule on ARM", "__udivti3 100", "int128-divide", FW_ARCH_AARCH64, FW_RULE_FIRED },
         { "ARM rule on x86", "__udivti3 100", "int128-divide", FW_ARCH_X86, FW_RULE_SKIPPED },
         { "no kernel frames", "main 100", "sys-reclaim", FW_ARCH_X86, FW_RULE_NOT_ASSESSED },

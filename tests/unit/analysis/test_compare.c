@@ -118,6 +118,14 @@ static void test_arm_may_be_the_base(void **state) {
     assert_string_equal(pair.comparison->worse_on_arm.items[0].name, "memcpy");
 }
 
+static void test_two_builds_of_glibc_name_the_same_work(void **state) {
+    PAIR("f;__memcpy_sve 1000\nf;__GI___libc_malloc 1000\nf;__GI___libc_free 1000",
+         "f;__memmove_evex_unaligned_erms 1000\nf;__malloc 1000\nf;cfree 1000");
+    assert_int_equal(pair.comparison->worse_on_arm.count, 0);
+    assert_int_equal(row(&pair.comparison->functions, "malloc").weight[FW_NEW_SIDE], 1000);
+    assert_int_equal(row(&pair.comparison->functions, "free").weight[FW_BASE], 1000);
+}
+
 static void test_a_rule_on_a_small_part_does_not_label_a_function(void **state) {
     PAIR("f;__memmove_evex_unaligned_erms 1000",
          "f;__memcpy_sve 2000\n" V "functions::sparksql::GetJsonObjectFunction::call;__memcpy_sve 900");
@@ -149,6 +157,7 @@ int main(void) {
         cmocka_unit_test(test_units_that_cannot_be_compared),
         cmocka_unit_test(test_names_for_the_same_work_fold),
         cmocka_unit_test(test_arm_may_be_the_base),
+        cmocka_unit_test(test_two_builds_of_glibc_name_the_same_work),
         cmocka_unit_test(test_a_rule_on_a_small_part_does_not_label_a_function),
         cmocka_unit_test(test_time_that_only_moved),
         cmocka_unit_test(test_noise_and_stack_quality),

@@ -81,6 +81,7 @@ static void test_native(void **state) {
         { "n::X *n::make<int>()", "n::make", FW_CLASS_CPP },
         { "Lexer::run", "Lexer::run", FW_CLASS_CPP },
         { "a::run::{{closure}}::h0123456789abcdef.llvm.12", "a::run::{{closure}}", FW_CLASS_CPP },
+        { "__GI___libc_free", "__libc_free", FW_CLASS_CPP },
         { "LZ4_compress.cold", "LZ4_compress", FW_CLASS_CPP },
         { "libvelox.so`memcpy@plt", "memcpy", FW_CLASS_CPP },
         { "main.(*T).run", "main.(*T).run", FW_CLASS_CPP },
