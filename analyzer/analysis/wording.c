@@ -105,6 +105,19 @@ static bool lacks_packages(const FwAnalysis *analysis) {
     return false;
 }
 
+/* A JVM always spends some time in its own native code, so a fair number of samples with none is the recorder's doing.
+ */
+static bool sees_only_java(const FwAnalysis *analysis, const FwSources *sources) {
+    const FwProfile *profile = analysis->profile;
+    if (!fw_text_equal(profile->meta.event, "cpu") || fw_profile_samples(profile) < FW_RULE_MIN_SAMPLES ||
+        !analysis->classes[FW_CLASS_JAVA] || (sources && sources->filters))
+        return false;
+    for (uint32_t i = 0; i < analysis->hotspots.count; i++)
+        if (analysis->hotspots.items[i].kind != FW_CLASS_JAVA && !analysis->hotspots.items[i].marker)
+            return false;
+    return true;
+}
+
 void fw_notes_add_recording(FwNotes *notes, const FwAnalysis *analysis, const FwSources *sources, const char *whose) {
     if (sources && sources->min_interval_ns != sources->max_interval_ns)
         fw_notes_add(
@@ -112,6 +125,11 @@ void fw_notes_add_recording(FwNotes *notes, const FwAnalysis *analysis, const Fw
             "The files%s were sampled at different intervals, from %g to %g ms, so a sample does not stand for "
             "the same time in each. Read them apart or, for JFR, weigh them by time with `--metric ns`.",
             whose, (double)sources->min_interval_ns / 1e6, (double)sources->max_interval_ns / 1e6);
+    if (sees_only_java(analysis, sources))
+        fw_notes_add(notes,
+                     "The frames%s are all Java, as in a recording by the JDK itself. That leaves out the time in a "
+                     "native engine, garbage collection and the compilers. Record with async-profiler to see it.",
+                     whose);
     if (lacks_packages(analysis))
         fw_notes_add(notes,
                      "The Java names%s have no packages, by which most Java areas and rules are recognised. Record "

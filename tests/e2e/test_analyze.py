@@ -182,6 +182,15 @@ def test_filters_and_names_without_packages_are_stated(tmp_path):
     assert "that pass" not in plain and "packages" not in plain
 
 
+@pytest.mark.parametrize("other, flags, warned", [
+    ("[no_stack]", [], True), ("G1ParTask::work", [], False), ("libvelox.so", [], False),
+    ("G1ParTask::work", ["--focus", "Job"], False)])
+def test_a_recorder_that_sees_only_java_is_stated(tmp_path, other, flags, warned):
+    (tmp_path / "a.txt").write_text(f"java/lang/Thread.run;demo/Job.a 900\n{other} 1\n")
+    summary, page = analyze(tmp_path / "a.txt", tmp_path, *flags)
+    assert ("are all Java" in " ".join(summary["warnings"])) == ("are all Java" in page.parts["summary"]) == warned
+
+
 def test_names_stay_text(tmp_path):
     name = "demo/A.</script><img src=x onerror=\"a\">`&amp;\x1b[2J"
     (tmp_path / "in").mkdir()
