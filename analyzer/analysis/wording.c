@@ -149,6 +149,9 @@ void fw_notes_add_caveats(FwNotes *notes, const FwAnalysis *analysis, const FwSo
     if (sources && sources->n_skipped)
         fw_notes_add(notes, "%zu %s skipped, and nothing in %s is counted.", sources->n_skipped,
                      sources->n_skipped == 1 ? "file was" : "files were", sources->n_skipped == 1 ? "it" : "them");
+    if (!profile->total && profile->meta.idle)
+        fw_notes_add(notes, "Every sample is of an idle thread: %s. `--idle` keeps them.",
+                     fw_words_cost(profile, profile->meta.idle).text);
     if (!profile->total)
         return;
     fw_notes_add_recording(notes, analysis, sources, "");

@@ -264,6 +264,13 @@ def test_a_readers_note_reaches_the_dashboard(tmp_path):
     assert summary["files"]["notes"][0]["note"] in page.parts["dashboard"]
 
 
+def test_a_profile_of_idle_threads_alone_says_so(tmp_path):
+    (tmp_path / "a.txt").write_text("java/lang/Thread.run;jdk/internal/misc/Unsafe.park 700\n")
+    summary, page = analyze(tmp_path / "a.txt", tmp_path, "--event", "wall")
+    assert (summary["total"], summary["idle"]) == (0, 700)
+    assert "idle thread: 700 samples" in summary["warnings"][0] and "idle thread: 700" in page.parts["summary"]
+
+
 def test_no_samples_give_no_findings(tmp_path):
     write_graph(tmp_path / "idle.html", {})
     summary, page = analyze(tmp_path / "idle.html", tmp_path)
