@@ -105,12 +105,31 @@ static bool is_function_explained(const FwAnalysis *analysis, uint32_t function)
     return false;
 }
 
+/* The JDK records every park as a lock event, also that of a pool's thread with nothing to do. */
+static bool is_awaited_signal(const FwAnalysis *analysis, uint32_t function) {
+    const FwProfile *profile = analysis->profile;
+    const FwHotspot *hotspots = analysis->hotspots.items;
+    if (strstr(hotspots[function].name, "Lock") || strstr(hotspots[function].name, "Semaphore"))
+        return false;
+    uint64_t parked = 0;
+    for (uint32_t node = 1; node < profile->n_nodes; node++) {
+        uint32_t parent = profile->nodes[node].parent;
+        if (profile->nodes[node].self && parent != FW_ROOT && fw_analysis_node_function(analysis, node) == function &&
+            fw_ends_with(hotspots[fw_analysis_node_function(analysis, parent)].name, "Unsafe.park"))
+            parked += profile->nodes[node].self;
+    }
+    return parked > hotspots[function].self / 2;
+}
+
 static const char *function_advice(const FwAnalysis *analysis, uint32_t function) {
     const FwHotspot *hotspot = &analysis->hotspots.items[function];
+    if (hotspot->type == FW_FRAME_OBJECT && !fw_text_equal(analysis->profile->meta.event, "lock"))
+        return "Objects of this class are allocated. Reuse them in the caller, or size them right the first time.";
     if (hotspot->type == FW_FRAME_OBJECT)
-        return fw_text_equal(analysis->profile->meta.event, "lock")
-                   ? "Threads wait for a lock of this class. Hold it for less time in the caller, or split it."
-                   : "Objects of this class are allocated. Reuse them in the caller, or size them right the first time.";
+        return is_awaited_signal(analysis, function)
+                   ? "Threads wait here for work or a result, not for a lock. If the caller is only idle, leave it "
+                     "out with `--exclude`."
+                   : "Threads wait for a lock of this class. Hold it for less time in the caller, or split it.";
     if (hotspot->type == FW_FRAME_UNRESOLVED)
         return "This is a whole library, as it has no symbols. Its caller says what it is used for.";
     if (analysis->functions[function].library)

@@ -271,6 +271,17 @@ def test_a_profile_of_idle_threads_alone_says_so(tmp_path):
     assert "idle thread: 700 samples" in summary["warnings"][0] and "idle thread: 700" in page.parts["summary"]
 
 
+def test_waiting_for_work_is_not_called_contention(tmp_path):
+    park, locks = "jdk/internal/misc/Unsafe.park", "java.util.concurrent.locks"
+    (tmp_path / "a.txt").write_text(f"demo/Pool.take;{park};{locks}.AbstractQueuedSynchronizer$ConditionObject 500\n"
+                                    f"demo/Cache.get;{park};{locks}.ReentrantLock$NonfairSync 300\n"
+                                    "demo/Job.add;demo.WorkQueue 200\n")
+    summary, _ = analyze(tmp_path / "a.txt", tmp_path)
+    assert summary["event"] == "lock"
+    assert [(item["weight"], "Hold it for less time" in item["advice"]) for item in summary["bottlenecks"]] == [
+        (500, False), (300, True), (200, True)]
+
+
 def test_no_samples_give_no_findings(tmp_path):
     write_graph(tmp_path / "idle.html", {})
     summary, page = analyze(tmp_path / "idle.html", tmp_path)
