@@ -264,6 +264,10 @@ static int read_chunk(Chunk *chunk) {
         return r;
     describe(chunk);
     note_negative_values(chunk);
+    if (chunk->pools.saw_cut_stack)
+        fw_reading_note(recording->reading,
+                        "some stacks lost their outer frames, so callers' totals are too low; raise %s",
+                        chunk->pools.by_profiler ? "jstackdepth" : "-XX:FlightRecorderOptions:stackdepth");
     fw_jfr_pools_clear(&chunk->pools); /* They are the largest part, and the windows are yet to be made. */
     chunk->pools = (FwJfrPools){ 0 };
     return deliver(chunk);

@@ -222,7 +222,10 @@ static int stack_node(FwJfrPools *pools, FwProfile *tree, uint64_t key, uint32_t
         return 0;
     }
     size_t depth;
-    int r = read_frames(pools, tree, look_up(pools, FW_POOL_STACKS, key).start[FW_JFR_FRAMES], &depth);
+    FwJfrRecord stack = look_up(pools, FW_POOL_STACKS, key);
+    const uint8_t *cut = stack.start[FW_JFR_VALUE];
+    pools->saw_cut_stack |= cut && cut < end_of(pools) && *cut;
+    int r = read_frames(pools, tree, stack.start[FW_JFR_FRAMES], &depth);
     if (r == 0 && !depth) /* The sample still counts. */
         pools->path[depth++] = fw_profile_add_frame(tree, "[no_stack]", strlen("[no_stack]"), FW_FRAME_MARKER);
     for (*node = FW_ROOT; r == 0 && depth--;)

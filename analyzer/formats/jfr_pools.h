@@ -30,6 +30,7 @@ typedef struct {
     FwFrameType frame_types[FW_JFR_FRAME_TYPES]; /* by key */
     bool by_profiler;                            /* async-profiler wrote the chunk, and not the JDK */
     bool has_default_state;                      /* from 2.10 on, it marks the samples that are not wall time */
+    bool saw_cut_stack;
     uint32_t *path;
     size_t path_capacity;
     FwBuffer name, thread;

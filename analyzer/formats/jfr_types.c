@@ -38,6 +38,7 @@ static FwJfrRole role_of(const char *field) {
         { "osName", FW_JFR_OS_NAME },
         { "value", FW_JFR_VALUE },
         { "jvmVersion", FW_JFR_VALUE },
+        { "truncated", FW_JFR_VALUE },
         { "type", FW_JFR_TYPE },
         { "method", FW_JFR_METHOD },
         { "frames", FW_JFR_FRAMES },

@@ -19,8 +19,8 @@ typedef enum {
     FW_JFR_ID, /* a setting's event type, a thread's tid, the JVM's pid */
     FW_JFR_NAME,
     FW_JFR_OS_NAME,
-    FW_JFR_VALUE,
-    FW_JFR_TYPE, /* a method's class, a frame's type */
+    FW_JFR_VALUE, /* of a setting; for a stack, whether it was cut short */
+    FW_JFR_TYPE,  /* a method's class, a frame's type */
     FW_JFR_METHOD,
     FW_JFR_FRAMES,
     FW_JFR_ROLES,

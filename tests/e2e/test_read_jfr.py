@@ -101,3 +101,11 @@ def test_a_negative_duration_weighs_nothing_and_is_reported(read):
                                                                                     duration=2)
     assert read.kind(bytes(chunk)) == ("lock", "ns", 2000)
     assert "negative" in read.notes(bytes(chunk))
+
+
+def test_stacks_that_the_recorder_cut_are_reported(read):
+    chunk = JfrChunk().sample("a;b").sample("c;d", kind="profiler.Malloc", size=8, truncated=1)
+    assert "outer frames" not in read.notes(bytes(chunk))
+    chunk.sample("e;f", truncated=1)
+    assert read.stacks(bytes(chunk)) == {"a;b": 1, "e;f": 1}
+    assert "outer frames" in read.notes(bytes(chunk))

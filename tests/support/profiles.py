@@ -214,8 +214,10 @@ class JfrChunk:
     def add(self, kind, /, **values):
         self.events.append(self.record(self.IDS[kind], self.encode(kind, values)))
 
-    def sample(self, stack, at=0.0, kind="jdk.ExecutionSample", thread=("main", 11), state=None, times=1, **values):
-        trace = self.key("jdk.types.StackTrace", frames=[self.frame(name) for name in reversed(stack.split(";"))])
+    def sample(self, stack, at=0.0, kind="jdk.ExecutionSample", thread=("main", 11), state=None, times=1,
+               truncated=0, **values):
+        trace = self.key("jdk.types.StackTrace", frames=[self.frame(name) for name in reversed(stack.split(";"))],
+                         truncated=truncated)
         self.add(kind, stackTrace=trace, startTime=500 + round(at * 1e6), state=self.states.get(state, 1),
                  eventThread=self.key("java.lang.Thread", javaName=thread[0], osThreadId=thread[1]), **values)
         self.events[-1] *= times
