@@ -78,8 +78,17 @@ static bool is_event(FwLine word) {
            !memchr(word.text, ';', word.size);
 }
 
+/* -F +misc prints the mode, such as K or U, after the ids. */
+static bool is_mode(const FwLine *words, size_t at) {
+    FwPerfSample unused;
+    return at && fw_is_upper(*words[at].text) && strspn(words[at].text, "KUHGgMESp") == words[at].size &&
+           (parse_cpu(words[at - 1], &unused.cpu) || parse_ids(words[at - 1], &unused));
+}
+
 /* A thread's name may hold spaces and numbers, so the fields before @end are read from the right. */
 static void parse_origin(const FwLine *words, size_t end, FwPerfSample *sample) {
+    if (end && is_mode(words, end - 1))
+        end--;
     if (end && parse_cpu(words[end - 1], &sample->cpu))
         end--;
     if (end && parse_ids(words[end - 1], sample))

@@ -48,6 +48,13 @@ def test_the_fields_depend_on_how_perf_was_run(read, content, stacks):
     assert read.stacks(content) == stacks
 
 
+@pytest.mark.parametrize("args", [["--thread", "^GC Thread$"], ["--tid", 8], ["--cpu", 1]])
+def test_the_mode_field_is_not_part_of_the_thread(read, args):
+    content = ("GC Thread 8 [001] K     1.5: 9 cycles:\n\t4a f (/a)\n\n"
+               "app 7 [000] U     1.6: 2 cycles:\n\t4a f (/a)\n\n")
+    assert read.top(content, *args)["total"] == 9
+
+
 def test_source_lines_libraries_and_jit_frames(read):
     content = ("app 8 1.5: 9 cycles:\n\t4a f (/a)\n  parse.c:12\n\t4b void a.b.C.run(int)+0x1 (/tmp/perf-8.map)\n\n"
                "app 8 1.6: 2 cycles:\n\t4a [unknown] (/opt/libvelox.so)\n\n")
