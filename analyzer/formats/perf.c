@@ -238,6 +238,15 @@ static int describe_event(Parser *parser, size_t index) {
     return 0;
 }
 
+/* A host with two kinds of core has a counter for each, and "cycles:u" and "cycles:k" also split the time. */
+static void note_other_counters(FwReading *reading) {
+    const FwEventInfo *events = reading->info->events;
+    for (size_t i = 0; i < reading->info->n_events && !reading->options.event; i++)
+        if (!fw_events_wanted(reading, i) && fw_text_equal(fw_event_name(events[i].own_name), "cpu"))
+            fw_reading_note(reading, "it has another counter of CPU time, which is left out; --event %s reads that",
+                            events[i].own_name);
+}
+
 static int read_perf(FwReading *reading) {
     FW_AUTO(parser_clear) Parser parser = { .reading = reading, .tally = fw_tally_new(reading) };
     FwLine line;
@@ -255,6 +264,7 @@ static int read_perf(FwReading *reading) {
         return fw_error_set(reading->err, FW_READ_EMPTY, "it is empty but for perf's header");
     reading->info->event_shown = true;
     fw_reading_count(reading, "samples", parser.n_samples);
+    note_other_counters(reading);
     for (size_t i = 0; i < parser.n_events && r == 0; i++)
         r = describe_event(&parser, i);
     return r < 0 ? r : fw_tally_deliver_cut(&parser.tally, parser.first_ns.value, parser.last_ns.value);

@@ -20,6 +20,8 @@ def test_two_counters_of_cpu_time_do_not_mix(read):
     content = perf_sample("a", event="armv8_pmuv3_0/cycles/", period=7) + perf_sample("b", event="cpu-clock", period=2)
     assert read.kind(content) == ("cpu", "cycles", 7)
     assert read.kind(content, "--event", "cpu-clock") == ("cpu-clock", "ns", 2)
+    assert "left out; --event cpu-clock" in read.notes(content)
+    assert "left out" not in read.notes(SAMPLES)
 
 
 @pytest.mark.parametrize("args, total", [
