@@ -103,6 +103,7 @@ def test_x86_has_no_arm_notes_and_says_that_frames_disagree(tmp_path):
 
 @pytest.mark.parametrize("stack, arch, basis", [
     ("demo/A.run", "aarch64", "assumed"),
+    ("demo/A.run;apic_timer_interrupt_[k]", "x86", "frames"),
     ("demo/A.run;/usr/lib/x86_64-linux-gnu/libc.so.6", "x86", "frames"),
     ("demo/A.run;/usr/lib/aarch64-linux-gnu/libc.so.6", "aarch64", "frames")])
 def test_architecture_is_stated(tmp_path, stack, arch, basis):
