@@ -25,6 +25,8 @@ static json_t *incident_json(FwSql *sql, const FwIncident *incident, int64_t now
     for (size_t i = 0; i < FW_COUNT(from_summary); i++)
         json_object_set_new(json, from_summary[i],
                             json_incref(json_object_get(summary, from_summary[i])) ?: json_string(""));
+    json_object_set_new(json, "alert_count", json_integer(incident->n_alerts));
+    json_object_set(json, "cores", json_object_get(summary, "cores"));
     if (incident->state == FW_INCIDENT_RESOLVED) {
         json_object_set_new(json, "resolved", fw_json_seconds(incident->resolved));
         json_object_set_new(json, "reason", json_string(incident->reason));

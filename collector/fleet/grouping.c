@@ -66,8 +66,32 @@ static void insert_alert(FwSql *sql, const FwAlert *alert, const char *incident,
         fw_sql_real(alert->after - alert->before), fw_sql_real(alert->after), fw_sql_text(body), fw_sql_text(body));
 }
 
+static bool same_label(const FwAlert *a, const FwAlert *b, const char *key) {
+    return fw_text_equal(fw_labels_get(&a->labels, key) ?: "", fw_labels_get(&b->labels, key) ?: "");
+}
+
+/* Each run of a job alerts anew while other hosts keep the incident open, but it is the same cost again. */
+static void take_over_cores(FwSql *sql, FwIncident *incident, const FwAlert *alert) {
+    FW_AUTO(fw_alert_list_clear) FwAlertList earlier = { 0 };
+    FwRows *rows = fw_sql_query(
+        sql, "SELECT first_event FROM alerts WHERE incident = ? AND host = ? AND state = 'resolved' AND cores > 0",
+        fw_sql_text(incident->id), fw_sql_text(host_of(alert)));
+    while (fw_rows_next(rows))
+        fw_alert_list_add(&earlier, fw_rows_alert(rows, 0));
+    for (size_t i = 0; i < earlier.count; i++) {
+        const FwAlert *old = earlier.items[i];
+        if (!same_label(old, alert, "watch") || !same_label(old, alert, "job"))
+            continue;
+        incident->summary->cores = FW_MAX(incident->summary->cores - old->cores, 0);
+        fw_sql_run(sql, "UPDATE alerts SET cores = 0 WHERE id = ?", fw_sql_text(old->id));
+    }
+    fw_sql_run(sql, "UPDATE alerts SET cores = ? WHERE id = ?", fw_sql_real(alert->cores), fw_sql_text(alert->id));
+}
+
 /* The alert's row is there already. */
 static void count_in(FwSql *sql, FwIncident *incident, const FwAlert *alert) {
+    if (alert->cores > 0)
+        take_over_cores(sql, incident, alert);
     int64_t of_host =
         fw_sql_number(sql, "SELECT COUNT(*) FROM alerts WHERE incident = ? AND host = ? AND late_until = 0",
                       fw_sql_text(incident->id), fw_sql_text(host_of(alert)));

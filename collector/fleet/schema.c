@@ -38,6 +38,9 @@ static const char *const steps[] = {
     "CREATE INDEX notifications_in_order ON notifications (webhook, id);"
 
     "CREATE TABLE ended_sessions (id TEXT PRIMARY KEY, expires INTEGER NOT NULL)",
+
+    /* What the alert adds to its incident's cores: 0 once a later one has taken its place. */
+    "ALTER TABLE alerts ADD COLUMN cores REAL NOT NULL DEFAULT 0",
 };
 
 const FwSqlSchema fw_fleet_schema = { .name = "fleet", .steps = steps, .n_steps = FW_COUNT(steps) };

@@ -65,6 +65,18 @@ def test_500_hosts_send_one_message_and_one_resolve_across_restarts(tmp_path, ho
         assert collector.get("alerts", incident=incident["id"], state="resolved")["count"] == 500
 
 
+def test_the_cost_is_of_every_host_and_counts_a_job_that_alerts_again_once(tmp_path):
+    with Collector(tmp_path) as collector:
+        post_all(collector, [alert(f"h{n}", cores=0.5) for n in range(120)])
+        for run in range(1, 4):
+            post_all(collector, [alert("h0", state="resolved", episode=run - 1, reason="ended"),
+                                 alert("h0", episode=run, cores=run, labels={"app": f"run-{run}"})])
+        post_all(collector, [alert("h1", state="resolved"), alert("h1", episode=1, cores=2, labels={"job": "ads"})])
+        [listed] = collector.get("incidents")["items"]
+        incident = collector.get(f"incidents/{listed['id']}")
+        assert (incident["cores"], incident["alert_count"], len(incident["alerts"])) == (119 * 0.5 + 3 + 2, 124, 100)
+
+
 def test_too_few_hosts_send_nothing(tmp_path, hook):
     with Collector(tmp_path, "--webhook", hook.url, settings=PROMPT + "min_hosts = 3") as collector:
         post_all(collector, [alert("h1"), alert("h2"), alert("h2", episode=1)])

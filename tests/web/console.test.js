@@ -209,6 +209,20 @@ test('every page fits a phone, in the dark theme', async () => {
   }, phone);
 });
 
+test('an incident on more hosts than its page lists still gives the cost of them all', async () => {
+  const large = await workspace.startCollector();
+  const page = await openPage(browser);
+  for (let index = 0; index < 120; index++) {
+    const data = { ...message, id: `alert-${index}`, cores: 0.5, labels: { host: `host-${index}` } };
+    await page.request.post(`${large}/api/v1/alerts`, { data });
+  }
+  await page.goto(`${large}/#/alerts/alert-0`);
+  assert.equal(await page.locator('.figure', { hasText: 'Extra cost' }).textContent(),
+    'Extra cost60 coreson 120 hosts');
+  await page.getByText('the 100 largest of 120 alerts').waitFor();
+  await page.context().close();
+});
+
 test('an empty selection says why, and offers the way out', async () => {
   await withConsole('#/explore?label=host:gone&from=2001-01-01T00:00:00Z&to=2001-01-02T00:00:00Z', async (page) => {
     await views.press(page, 'Clear the labels');

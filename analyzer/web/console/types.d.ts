@@ -101,6 +101,8 @@ interface IncidentJson {
   resolved?: string;
   hosts: number;
   hosts_firing: number;
+  alert_count: number;
+  cores?: number;
   labels: Labels;
   jobs: string[];
   acknowledged?: MarkJson;

@@ -52,15 +52,14 @@ function figure(label, value, note) {
 
 /** @param {IncidentJson} incident */
 function incidentFigures(incident) {
-  const { kind, hosts, since, resolved, alerts = [] } = incident;
-  const cores = alerts.reduce((sum, alert) => sum + (alert.cores ?? 0), 0);
+  const { kind, hosts, since, resolved, cores = 0 } = incident;
   const share = `Share of ${labelOf(EVENT_LABELS, incident.event)} when it fired`;
   const others = incident.related.length;
   const scope = [others > 0 && `with ${plural(others, 'related function')}`, incident.area && `in ${incident.area}`];
   const onset = Date.parse(since);
   return el('dl', { class: 'figures' },
     kind !== 'silence' && figure(share, formatRise(incident), scope.filter(Boolean).join(', ')),
-    cores > 0 && figure('Extra cost', `${formatShort(cores, 'count')} cores`, `over ${plural(alerts.length, 'alert')}`),
+    cores > 0 && figure('Extra cost', `${formatShort(cores, 'count')} cores`, `on ${plural(hosts, 'host')}`),
     figure('Where', incidentPlace(incident), hosts > 1 && `${formatCount(incident.hosts_firing)} still firing`),
     figure('Since', formatTime(onset), `${formatZone(onset)}, ${formatAgo(onset)}`),
     resolved && figure('Resolved', formatTime(Date.parse(resolved)), timeAgo(resolved)));
@@ -97,10 +96,11 @@ function stackCard(stack, linkTo) {
 }
 
 /** @param {IncidentJson} incident */
-function alertsCard({ alerts = [], function: name, event, compare }) {
+function alertsCard({ alerts = [], alert_count: count, function: name, event, compare }) {
   const linkTo = (/** @type {AlertJson} */ { labels: { host, job } }) => hashLink('/explore',
     { event, ...compare?.new, function: name, label: labelFilters(job ? { host, job } : { host }) });
-  return card('Where', plural(alerts.length, 'alert'), dataTable(alerts, [
+  const part = count > alerts.length ? `the ${alerts.length} largest of ` : '';
+  return card('Where', part + plural(count, 'alert'), dataTable(alerts, [
     { title: 'Host', cell: (alert) => el('a', { href: linkTo(alert) }, alert.labels.host) },
     { title: 'Job', kind: 'wide', cell: ({ labels }) => labels.job ?? labels.watch },
     { title: 'Architecture', kind: 'minor', cell: ({ labels }) => labels.arch },
