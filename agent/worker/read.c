@@ -1,6 +1,7 @@
 /* Turns a file into windows: for each, what the detector, the rolling report and the collector need. */
 #include "agent/worker/worker.h"
 
+#include "agent/worker/unpacked.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -23,6 +24,7 @@ typedef struct {
     int fd;
     char content[FW_ID_SIZE]; /* as in FwFile */
     uint64_t offset;
+    char unpacked[FW_ID_SIZE]; /* or "" */
 } Reading;
 
 static void reading_clear(Reading *reading) {
@@ -76,14 +78,18 @@ int fw_workshop_original(FwWorkshop *shop, const FwMessage *request, FwAnswer *a
     return r;
 }
 
-/* The same for the same window of the same content from the same place, whenever and however often it is read. */
+/* The same for the same window of the same content from the same place, whenever and however often it is read, and
+ * also after a clean-up job has compressed the file where it lies. */
 static void identify(const Reading *reading, const FwReadWindow *window, char id[static FW_ID_SIZE]) {
     const FwProfileMeta *meta = &window->profile->meta;
+    const char *content = *reading->unpacked ? reading->unpacked : window->info->content_id, *source = reading->source;
+    bool has_suffix = fw_ends_with(source, ".gz") || fw_ends_with(source, ".zst");
+    size_t source_size = has_suffix ? (size_t)(strrchr(source, '.') - source) : strlen(source);
     FW_AUTO(fw_buffer_clear) FwBuffer key = { 0 };
-    fw_buffer_printf(&key, "%s\n%s\n%s\n%s\n%" PRIu32 "\n%s",
+    fw_buffer_printf(&key, "%s\n%s\n%s\n%s\n%" PRIu32 "\n%.*s",
                      fw_json_get_text(json_object_get(reading->request, "labels"), "host", ""),
-                     window->chunk ? window->chunk->id : window->info->content_id, meta->event, meta->unit,
-                     window->index, reading->source);
+                     window->chunk ? window->chunk->id : content, meta->event, meta->unit, window->index,
+                     (int)source_size, source);
     fw_hash_id(key.data, key.size, id);
 }
 
@@ -198,6 +204,7 @@ int fw_workshop_read(FwWorkshop *shop, const FwMessage *request, FwAnswer *answe
     FwWindowing windowing = { fw_head_int(head, "window_ms"), (uint64_t)offset, on_window, on_chunk, &reading };
     FwReadInfo info = { 0 };
     lseek(reading.fd, 0, SEEK_SET);
+    fw_unpacked_id(reading.fd, &shop->limits, reading.unpacked);
     int r = fw_read_windows(&(FwReadInput){ .name = reading.path, .fd = reading.fd }, &options, &windowing, &info, err);
 
     /* The daemon lists the path beside the reason. */

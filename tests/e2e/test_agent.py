@@ -60,6 +60,19 @@ def test_a_rewrite_counts_once_and_a_touch_a_rename_or_a_restart_not_at_all(tmp_
         assert agent.total == 11211
 
 
+def test_a_file_that_is_compressed_in_place_counts_once(tmp_path):
+    long = "".join(f"main;step{n} 1\n" for n in range(30000))
+    with Sink() as sink:
+        agent = Agent(tmp_path, collector={"url": sink.url})
+        paths = [agent.put("a.collapsed", long), agent.put("b.collapsed", long), agent.put("c.collapsed", tiny(1))]
+        agent.once()
+        run("gzip", paths[0])
+        run("zstd", "-q", "--rm", paths[1])
+        agent.put("c.collapsed.gz", gzip.compress(tiny(100).encode()))
+        agent.once()
+        assert (agent.status["profiles"], agent.total, len(sink.profiles)) == (4, 60101, 4)
+
+
 def test_a_file_that_is_still_open_waits_for_its_close(tmp_path):
     with Agent(tmp_path, agent={"rescan": "1s", "settle": "10s"}) as agent, open(agent.watched / "slow", "w") as slow:
         slow.write(tiny(1))
