@@ -272,9 +272,12 @@ static int ask_for_report(FwAgent *agent, FwError *err) {
         return finish(agent, NULL, err);
     const char *engine = agent->settings->report.engine, *name = fw_json_get_text(job->labels, "job", NULL);
     FW_AUTO(fw_freep) char *note = describe_coverage(agent);
+    /* One recording gives a report for each event, and the console lists them by title. */
+    FW_AUTO(fw_freep) char *event = fw_text_equal(job->event, "cpu") ? NULL : fw_format(" (%s)", job->event);
     FW_AUTO(fw_freep)
-    char *title = fw_format("%s%s%s on %s", engine ? engine : "", engine ? ": " : "",
-                            name ? name : fw_json_get_text(job->labels, "watch", job->key), agent->settings->host);
+    char *title = fw_format("%s%s%s%s on %s", engine ? engine : "", engine ? ": " : "",
+                            name ? name : fw_json_get_text(job->labels, "watch", job->key), event ? event : "",
+                            agent->settings->host);
     FW_AUTO(json_decrefp)
     json_t *head = json_pack("{s:O, s:o, s:s, s:o}", "labels", job->labels, "title", fw_json_text(title), "note", note,
                              "push", push_request(agent, job->latest_ms));

@@ -155,6 +155,8 @@ def test_each_finished_jfr_chunk_is_taken_once_across_restarts(tmp_path):
     for event in ("cpu", "wall", "lock"):
         assert totals_by_event(agent)[event] == flamewatch_json("top", source, "--event", event, "--json")["total"]
     assert agent.status["profiles"] > 3 * len(totals_by_event(agent)) > 3, "chunks are cut into windows, by event"
+    pages = "".join(page.read_text() for page in agent.state.glob("reports/*.html"))
+    assert all(f": spool{event} on node-1</title>" in pages for event in ("", " (wall)", " (lock)"))
 
     before, other = totals_by_event(agent)["cpu"], (SHARED / "profiles/recorded/v4.5-spark.jfr").read_bytes()
     agent.put("moved.jfr", other)  # Another application's executor truncates the same name.
