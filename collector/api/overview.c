@@ -12,6 +12,7 @@
 enum {
     HOUR_SEC = 3600,
     DAY_SEC = 24 * HOUR_SEC,
+    CLOCK_SLACK_SEC = 600,
     MAX_NODES = 30000, /* no stack is shown, and the weights are exact at any size */
 };
 
@@ -67,7 +68,7 @@ static int settle_range(FwStore *store, FwSelection *selection, int64_t now_sec,
     int r = 0;
     if (!selection->to) {
         FwSelection past = *selection;
-        past.to = (now_sec / DAY_SEC + 2) * DAY_SEC;
+        past.to = ((now_sec + CLOCK_SLACK_SEC) / HOUR_SEC + 1) * HOUR_SEC;
         r = past.from < past.to ? find_newest(store, &past, &last_sec, err) : 0;
         if (r >= 0 && !last_sec)
             r = find_newest(store, selection, &last_sec, err);

@@ -75,6 +75,15 @@ def test_the_front_page_weighs_arm_findings_against_arm_hosts_alone(fleet):
     assert fleet.get("fleet", label="arch:x86")["arm_total"] == 0
 
 
+def test_a_clock_that_is_a_day_ahead_does_not_take_over_the_front_page(tmp_path):
+    now = int(time.time())
+    with Collector(tmp_path) as collector:
+        collector.push(pushes.write_profiles(tmp_path / "ahead", [{"main": 7}], now + 86400), host="ahead")
+        assert collector.get("fleet")["total"] == 7
+        collector.push(pushes.write_profiles(tmp_path / "right", [WINDOW] * 3, now - 7200), host="right")
+        assert collector.get("fleet")["total"] == 2700
+
+
 def test_a_comparison_allows_for_the_number_of_profiles(fleet):
     def changes(**options):
         diff = fleet.get("diff", base_label="host:x1", label="host:arm1", **options)

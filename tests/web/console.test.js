@@ -223,6 +223,18 @@ test('an incident on more hosts than its page lists still gives the cost of them
   await page.context().close();
 });
 
+test('a profile from the future leaves a way to the older ones', async () => {
+  const skewed = await workspace.startCollector();
+  const files = ['20010101', '20990101'].map((day) => workspace.write(`skewed/${day}-000000.txt`, 'main 5\n'));
+  await run('flamewatch', 'push', ...files, '--collector', skewed);
+  const page = await openPage(browser);
+  await page.goto(`${skewed}/#/explore`);
+  await views.press(page, 'Show all time');
+  await page.locator('.fw-functions').waitFor();
+  assert.deepEqual((await views.tableRows(page))[0].slice(0, 2), ['main', '10']);
+  await page.context().close();
+});
+
 test('an empty selection says why, and offers the way out', async () => {
   await withConsole('#/explore?label=host:gone&from=2001-01-01T00:00:00Z&to=2001-01-02T00:00:00Z', async (page) => {
     await views.press(page, 'Clear the labels');

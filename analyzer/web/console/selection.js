@@ -265,8 +265,10 @@ function emptySelection({ wanted, query, extent, choices }, change) {
   const offer = (/** @type {string} */ label, /** @type {StatePatch} */ patch) =>
     el('p', {}, button(label, () => change(patch)));
   if (extent) {
+    // A relative range is empty only where the newest profile is dated in the future.
+    const [label, last] = wanted.from || wanted.to ? ['Show the newest', null] : ['Show all time', 'all'];
     return emptyState('No profiles in this time range', `${type} profiles cover ${formatRange(extent)}.`,
-      offer('Show the newest', { from: null, to: null, last: null, event: query.event }));
+      offer(label, { from: null, to: null, last, event: query.event }));
   }
   if (choices.events.length) {
     return emptyState(`No ${type} profiles here`, offer('Show the types that there are', { event: null }));
