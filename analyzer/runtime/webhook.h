@@ -4,9 +4,9 @@
  * signs it), judges the reply and paces itself with runtime/pace.h. runtime/outbox.h is one such
  * queue. Deliver the events of one alert in order, and give each webhook its own turn.
  *
- * An event is the alert event as JSON. For an incident, add "hosts" (a count) and optionally
- * "arm_verdict" (a sentence), keep "id" the same from firing to resolved, and leave in "labels"
- * only what all its hosts share. "link" is the address that the message leads to. */
+ * An event is the alert event as JSON. For an incident, add "hosts" (a count) and optionally "jobs"
+ * (names) and "arm_verdict" (a sentence), keep "id" the same from firing to resolved, and leave in
+ * "labels" only what all its hosts share. "link" is the address that the message leads to. */
 #pragma once
 #include <jansson.h>
 

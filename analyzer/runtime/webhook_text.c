@@ -93,14 +93,30 @@ static void write_cost(FwBuffer *line, const FwChat *chat, const FwNotice *notic
         fw_buffer_printf(line, ", +%.1f cores", alert->cores);
 }
 
+/* An incident of several jobs has no job among its labels. */
+static void add_jobs(FwBuffer *line, const FwChat *chat, const json_t *jobs) {
+    fw_buffer_add_text(line, line->size ? ", jobs " : "jobs ");
+    for (size_t i = 0; i < FW_MIN(json_array_size(jobs), NAMES_SHOWN); i++) {
+        fw_buffer_add_text(line, i ? ", " : "");
+        add_name(line, chat->style, json_string_value(json_array_get(jobs, i)) ?: "", LABEL_BYTES);
+    }
+    fw_buffer_add_text(line, json_array_size(jobs) > NAMES_SHOWN ? " and more" : "");
+}
+
 static void write_place(FwBuffer *line, const FwChat *chat, const FwNotice *notice) {
     static const char *const keys[] = { "job", "watch", "host", "arch", "version" };
     const FwLabels *labels = &notice->alert->labels;
+    const json_t *jobs = json_object_get(notice->json, "jobs");
+    bool has_job = fw_labels_get(labels, "job");
     if (notice->hosts > 1)
         fw_buffer_printf(line, "%jd hosts", (intmax_t)notice->hosts);
+    if (!has_job && json_array_size(jobs) > 1) {
+        add_jobs(line, chat, jobs);
+        has_job = true;
+    }
     for (size_t i = 0; i < FW_COUNT(keys); i++) {
         const char *value = fw_labels_get(labels, keys[i]);
-        if (!value || (fw_text_equal(keys[i], "watch") && fw_labels_get(labels, "job")))
+        if (!value || (fw_text_equal(keys[i], "watch") && has_job))
             continue;
         fw_buffer_printf(line, "%s%s ", line->size ? ", " : "", keys[i]);
         add_name(line, chat->style, value, LABEL_BYTES);

@@ -80,6 +80,11 @@ static void test_what_a_phone_shows(void **state) {
                                   "Last at 9.4% of cpu (usually 0.2%)\njob `etl`, host `h1`, arch `aarch64`\n"
                                   "Began 2023-11-14 22:00 UTC, lasted 10 min\n"
                                   "<https://c.example/#/alerts/1?a=1&amp;b=2|Open the evidence>");
+
+    json_object_del(json_object_get(event, "labels"), "job");
+    json_object_set_new(event, "jobs", json_pack("[sss]", "etl", "<ads>", "logs"));
+    FW_AUTO(fw_freep) char *of_jobs = chat_of("wecom", event);
+    assert_non_null(strstr(of_jobs, "\n37 hosts, jobs etl, ‹ads› and more, arch aarch64\n"));
 }
 
 static void test_names_stay_text(void **state) {
