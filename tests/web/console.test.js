@@ -199,6 +199,12 @@ test('every page fits a phone, in the dark theme', async () => {
       assert.equal(await page.locator('.failure').count(), 0, link);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, link);
     }
+    const host = 'executor-017.rack-12.prod.example.com';
+    await page.request.post(`${address}/api/v1/hosts`,
+      { data: { schema: 1, host, arch: 'aarch64', version: '1', time: message.time, interval: 60 } });
+    await page.goto(`${address}/#/hosts`);
+    await page.getByText(host).waitFor();
+    assert.equal(await page.locator('.table-scroll').evaluate((box) => box.scrollWidth - box.clientWidth), 0);
     for (const width of [375, 360, 320]) {
       await page.setViewportSize({ width, height: 720 });
       const cutOff = await page.locator('#nav').evaluate((nav) =>

@@ -84,7 +84,7 @@ function hostLink(host) {
  */
 function hostTable(hosts, moreColumns = []) {
   return dataTable(hosts, [
-    { title: 'Host', cell: ({ host }) => hostLink(host) },
+    { title: 'Host', kind: 'host', cell: ({ host }) => hostLink(host) },
     { title: 'State', cell: ({ state }) => badge(state, lookUp(HOST_TONES, state)) },
     {
       title: 'Why',
@@ -113,9 +113,9 @@ function reportTable(reports, moreColumns = []) {
         name && el('div', { class: 'row-note' }, name),
       ],
     },
-    { title: 'Host', cell: ({ labels }) => hostLink(labels.host) },
+    { title: 'Host', kind: 'host', cell: ({ labels }) => hostLink(labels.host) },
     { title: 'Job', kind: 'minor', cell: ({ labels }) => labels.job ?? labels.watch },
-    { title: 'Time', cell: ({ time }) => formatTime(Date.parse(time)) },
+    { title: 'Time', kind: 'time', cell: ({ time }) => formatTime(Date.parse(time)) },
     { title: 'Size', kind: 'number minor', cell: ({ bytes }) => formatShort(bytes, 'bytes') },
     ...moreColumns,
   ]);

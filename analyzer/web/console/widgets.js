@@ -125,7 +125,8 @@ function labelFilters(labels) {
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Child} cell
- * @property {string} [kind] classes: wide (takes the spare width), number, minor (hidden on a phone)
+ * @property {string} [kind] classes: wide (takes the spare width), number, minor (hidden on a phone),
+ *   host (cut short on a phone), time (wrapped on a phone)
  */
 
 /**

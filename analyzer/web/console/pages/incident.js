@@ -73,12 +73,13 @@ function adviceCard({ advice = [], lead, arm, related, kind }, linkTo) {
   const general = kind === 'silence'
     ? 'Check that the job is running, and run flamewatch doctor on the host.'
     : 'No known pattern matches this code. Look at what changed in the job, its data or its settings at the onset.';
+  const [verdict, ...shares] = arm?.text.split(': ') ?? [];
   return card('What to do', null, el('div', { class: 'card-text' },
     // The agent fitted the first rule's advice to its host.
     advice.map(({ title, advice: text }, index) =>
-      el('p', {}, el('strong', {}, title), el('br'), withCode((!index && lead?.advice) || text))),
+      el('p', {}, title && [el('strong', {}, title), el('br')], withCode((!index && lead?.advice) || text))),
     !advice.length && el('p', {}, withCode(lead?.advice) || general),
-    arm && el('p', {}, badge(`${arm.verdict} on ARM`, arm.verdict === 'worse' ? 'bad' : 'plain'), ` ${arm.text}`),
+    arm && el('p', {}, badge(verdict, arm.verdict === 'worse' ? 'bad' : 'plain'), ` ${shares.join(': ')}`),
     related.length > 0 && [
       el('h3', {}, 'Rose with it'),
       related.slice(0, 8).map((name) => el('a', { href: linkTo(name) }, nameLine(name))),
@@ -96,17 +97,18 @@ function stackCard(stack, linkTo) {
 }
 
 /** @param {IncidentJson} incident */
-function alertsCard({ alerts = [], alert_count: count, function: name, event, compare }) {
+function alertsCard({ alerts = [], alert_count: count, kind, function: name, event, compare }) {
   const linkTo = (/** @type {AlertJson} */ { labels: { host, job } }) => hashLink('/explore',
     { event, ...compare?.new, function: name, label: labelFilters(job ? { host, job } : { host }) });
+  const isSilence = kind === 'silence';
   const part = count > alerts.length ? `the ${alerts.length} largest of ` : '';
   return card('Where', part + plural(count, 'alert'), dataTable(alerts, [
-    { title: 'Host', cell: (alert) => el('a', { href: linkTo(alert) }, alert.labels.host) },
-    { title: 'Job', kind: 'wide', cell: ({ labels }) => labels.job ?? labels.watch },
+    { title: 'Host', kind: 'host', cell: (alert) => el('a', { href: linkTo(alert) }, alert.labels.host) },
+    { title: isSilence ? 'Watch' : 'Job', kind: 'wide', cell: ({ labels }) => labels.job ?? labels.watch },
     { title: 'Architecture', kind: 'minor', cell: ({ labels }) => labels.arch },
-    { title: 'Share', kind: 'number', cell: formatRise },
+    ...(isSilence ? [] : [{ title: 'Share', kind: 'number', cell: formatRise }]),
     { title: 'Since', kind: 'minor', cell: ({ since }) => formatTime(Date.parse(since)) },
-    { title: 'State', kind: 'minor', cell: stateBadge },
+    { title: 'State', kind: isSilence ? '' : 'minor', cell: stateBadge },
   ]));
 }
 

@@ -62,6 +62,7 @@ function runTable(runs, stop) {
     { title: 'State', cell: (run) => badge(run.state, lookUp(RUN_TONES, run.state)) },
     {
       title: 'Process',
+      kind: 'host',
       cell: (run) => [el('strong', {}, run.process ?? 'Unknown'),
         el('div', { class: 'fw-muted' }, `pid ${run.pid} on ${run.host}`)],
     },
