@@ -17,13 +17,16 @@ export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 group=/sys/fs/cgroup/system.slice/flamewatch-agent.service
 mkdir -p /var/lib/dpkg/{info,updates} && touch /var/lib/dpkg/status
 dpkg --force-depends -i /work/flamewatch.deb
-systemctl start flamewatch-agent
+metrics=/var/lib/flamewatch/agent.prom
+sed -i "s,^# metrics_file = .*,metrics_file = $metrics," /etc/flamewatch/agent.conf
+systemctl restart flamewatch-agent
 until flamewatch status >/dev/null 2>&1; do sleep 2; done
 cp /work/in/* /var/spool/flamewatch
 for _ in $(seq 200); do flamewatch status --json | grep -q '"profiles":%d,' && break; sleep 3; done
 echo "status=$(flamewatch status --json)"
 echo "alerts=$(journalctl -u flamewatch-agent -o json | grep -c '"new_hotspot"')"
-echo "host=$(flamewatch doctor 2>&1 | tr '\\n' ' ')"
+echo "host=$(grep -E '^flamewatch_agent_(info|page_size_bytes)' $metrics | tr '\\n' ' ')"
+echo "doctor=$(flamewatch doctor >/dev/null; echo $?)"
 for file in memory.max memory.peak cpu.max; do echo "$file=$(cat $group/$file)"; done
 echo "throttled=$(sed -n 's/^nr_throttled //p' $group/cpu.stat)"
 # A process in the unit that passes the memory cap dies alone.
@@ -67,6 +70,6 @@ def test_the_packaged_agent_in_a_guest(tmp_path):
     print(text)
     result = dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
     assert json.loads(result["status"])["profiles"] == len(files) and result["alerts"] == "1"
-    assert "Neoverse N1" in result["host"]
+    assert "Neoverse N1" in result["host"] and "page_size_bytes 4096" in result["host"] and result["doctor"] == "0"
     assert (result["memory.max"], result["cpu.max"]) == (str(384 << 20), "25000 100000")
     assert int(result["throttled"]) > 0 and (result["oom_kills"], result["survived"]) == ("1", "1")
