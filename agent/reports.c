@@ -166,7 +166,8 @@ static json_t *push_request(FwAgent *agent, int64_t time_ms) {
     fw_buffer_printf(&job->identity, "%s %s %s %d %jd", agent->settings->host, job->key,
                      job->alert ? job->alert->id : "", job->step, job->alert ? 0 : (intmax_t)job->reports);
     fw_hash_id(job->identity.data, job->identity.size, id);
-    return json_pack("{s:s, s:I, s:o}", "id", id, "time_ms", (json_int_t)time_ms, "alert",
+    return json_pack("{s:s, s:I, s:o, s:o}", "id", id, "time_ms", (json_int_t)time_ms, "event",
+                     fw_json_text(job->alert ? job->alert->event : job->event), "alert",
                      fw_json_text(job->alert ? job->alert->id : NULL));
 }
 

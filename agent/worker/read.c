@@ -1,7 +1,6 @@
 /* Turns a file into windows: for each, what the detector, the rolling report and the collector need. */
 #include "agent/worker/worker.h"
 
-#include "agent/worker/unpacked.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -24,7 +23,6 @@ typedef struct {
     int fd;
     char content[FW_ID_SIZE]; /* as in FwFile */
     uint64_t offset;
-    char unpacked[FW_ID_SIZE]; /* or "" */
 } Reading;
 
 static void reading_clear(Reading *reading) {
@@ -72,6 +70,7 @@ int fw_workshop_original(FwWorkshop *shop, const FwMessage *request, FwAnswer *a
                                                             .labels = json_object_get(request->head, "labels"),
                                                             .name = path,
                                                             .kind = "original",
+                                                            .event = fw_json_get_text(push, "event", NULL),
                                                             .alert = fw_json_get_text(push, "alert", NULL),
                                                             .payload = answer->parts[0].data,
                                                             .payload_size = answer->parts[0].size });
@@ -82,14 +81,14 @@ int fw_workshop_original(FwWorkshop *shop, const FwMessage *request, FwAnswer *a
  * also after a clean-up job has compressed the file where it lies. */
 static void identify(const Reading *reading, const FwReadWindow *window, char id[static FW_ID_SIZE]) {
     const FwProfileMeta *meta = &window->profile->meta;
-    const char *content = *reading->unpacked ? reading->unpacked : window->info->content_id, *source = reading->source;
+    const char *source = reading->source;
     bool has_suffix = fw_ends_with(source, ".gz") || fw_ends_with(source, ".zst");
     size_t source_size = has_suffix ? (size_t)(strrchr(source, '.') - source) : strlen(source);
     FW_AUTO(fw_buffer_clear) FwBuffer key = { 0 };
     fw_buffer_printf(&key, "%s\n%s\n%s\n%s\n%" PRIu32 "\n%.*s",
                      fw_json_get_text(json_object_get(reading->request, "labels"), "host", ""),
-                     window->chunk ? window->chunk->id : content, meta->event, meta->unit, window->index,
-                     (int)source_size, source);
+                     window->chunk ? window->chunk->id : window->info->content_id, meta->event, meta->unit,
+                     window->index, (int)source_size, source);
     fw_hash_id(key.data, key.size, id);
 }
 
@@ -105,6 +104,7 @@ static void encode_pushes(const Reading *reading, const FwAnalysis *analysis, Fw
     FW_AUTO(fw_buffer_clear) FwBuffer page = { 0 };
     if (is_page && fw_head_bool(reading->request, "originals") && compress_file(reading->fd, &page, NULL) >= 0) {
         push.kind = "original";
+        push.event = analysis->profile->meta.event;
         push.payload = page.data;
         push.payload_size = page.size;
         fw_push_encode_report(original, &push);
@@ -204,7 +204,6 @@ int fw_workshop_read(FwWorkshop *shop, const FwMessage *request, FwAnswer *answe
     FwWindowing windowing = { fw_head_int(head, "window_ms"), (uint64_t)offset, on_window, on_chunk, &reading };
     FwReadInfo info = { 0 };
     lseek(reading.fd, 0, SEEK_SET);
-    fw_unpacked_id(reading.fd, &shop->limits, reading.unpacked);
     int r = fw_read_windows(&(FwReadInput){ .name = reading.path, .fd = reading.fd }, &options, &windowing, &info, err);
 
     /* The daemon lists the path beside the reason. */

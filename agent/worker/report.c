@@ -73,6 +73,7 @@ static void encode_push(FwWorkshop *shop, const json_t *head, const FwReport *re
                                           .labels = json_object_get(head, "labels"),
                                           .name = report->title,
                                           .kind = alert ? "evidence" : "rolling",
+                                          .event = fw_json_get_text(push, "event", NULL),
                                           .alert = alert,
                                           .payload = packed.data,
                                           .payload_size = packed.size });

@@ -49,11 +49,8 @@ static ssize_t pull_file(FwStream *stream, char *out, size_t size) {
     const FwSource *source = stream->state;
     if (stream->pulled > stream->limits->max_file_bytes)
         return too_large(stream->limits, stream->err);
-    ssize_t got = source->seekable ? fw_source_read_at(source, stream->pulled, out, size, stream->err)
-                                   : read_pipe(source->input->fd, out, size, stream->err);
-    if (got > 0 && source->hash)
-        XXH64_update(source->hash, out, (size_t)got);
-    return got;
+    return source->seekable ? fw_source_read_at(source, stream->pulled, out, size, stream->err)
+                            : read_pipe(source->input->fd, out, size, stream->err);
 }
 
 static ssize_t pull_utf16(FwStream *stream, char *out, size_t size, bool big_endian) {
@@ -141,11 +138,6 @@ int fw_source_open(FwSource *source, const FwReadInput *input, const FwReadOptio
         return r;
     if (source->size > skipped && source->size - skipped > options->limits.max_file_bytes)
         return too_large(&options->limits, err);
-    if (options->hash) {
-        if (!(source->hash = XXH64_createState()))
-            fw_out_of_memory();
-        XXH64_reset(source->hash, 0);
-    }
     source->stream = source->file = fw_stream_new(pull_file, &options->limits, err);
     source->file->state = source;
     if ((r = fw_stream_peek(source->stream, FW_HEAD_SIZE)) < 0)
@@ -153,17 +145,20 @@ int fw_source_open(FwSource *source, const FwReadInput *input, const FwReadOptio
     source->compression = fw_unpack_if_packed(&source->stream);
     if ((r = fw_stream_peek(source->stream, FW_HEAD_SIZE)) < 0)
         return r;
+    if (options->hash) {
+        fw_stream_start_hash(source->stream);
+        source->hashed = source->stream;
+    }
     return decode_text(source);
 }
 
 void fw_source_close(FwSource *source) {
     fw_stream_free(source->stream);
-    XXH64_freeState(source->hash);
     *source = (FwSource){ 0 };
 }
 
 void fw_source_content_id(const FwSource *source, char id[static FW_ID_SIZE]) {
-    if (source->hash)
-        snprintf(id, FW_ID_SIZE, "%016" PRIx64 "%016" PRIx64, (uint64_t)XXH64_digest(source->hash),
-                 source->file->pulled);
+    if (source->hashed)
+        snprintf(id, FW_ID_SIZE, "%016" PRIx64 "%016" PRIx64, (uint64_t)XXH64_digest(source->hashed->hash),
+                 source->hashed->pulled);
 }

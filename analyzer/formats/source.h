@@ -11,7 +11,7 @@ typedef struct {
     FwStream *stream; /* the content */
     FwStream *file;   /* the input's own bytes: the lowest stream under @stream, or @stream itself */
     const char *compression;
-    void *hash;
+    const FwStream *hashed; /* the unpacked bytes, or NULL */
 
     /* Memory and regular files can also be read at any offset. */
     bool seekable;
@@ -26,5 +26,5 @@ void fw_source_close(FwSource *source);
 
 /* Of a seekable source's own bytes; fewer than @size only at its end. */
 ssize_t fw_source_read_at(const FwSource *source, uint64_t offset, void *out, size_t size, FwError *err);
-/* The identity of all the bytes that were read, if options->hash was set. */
+/* The identity of all the bytes that were read, once unpacked, if options->hash was set. */
 void fw_source_content_id(const FwSource *source, char id[static FW_ID_SIZE]);

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <xxhash.h>
+
 /* Small enough to stay in the processor's cache between the kernel's copy and the parser. */
 enum { BUFFER_SIZE = 128 << 10 };
 
@@ -25,6 +27,7 @@ void fw_stream_free(FwStream *stream) {
         FwStream *below = stream->below;
         if (stream->free_state)
             stream->free_state(stream->state);
+        XXH64_freeState(stream->hash);
         free(stream->data);
         free(stream);
         stream = below;
@@ -43,6 +46,8 @@ static int pull_more(FwStream *stream) {
     }
     ssize_t got = stream->pull(stream, stream->data + stream->end, FW_MIN(stream->capacity - stream->end, BUFFER_SIZE));
     if (got > 0) {
+        if (stream->hash)
+            XXH64_update(stream->hash, stream->data + stream->end, (size_t)got);
         stream->end += (size_t)got;
         stream->pulled += (uint64_t)got;
     }
@@ -54,6 +59,13 @@ static int pull_more(FwStream *stream) {
                             fw_format_size(stream->limits->max_unpacked_bytes, limit));
     }
     return got < 0 ? (int)got : 0;
+}
+
+void fw_stream_start_hash(FwStream *stream) {
+    if (!(stream->hash = XXH64_createState()))
+        fw_out_of_memory();
+    XXH64_reset(stream->hash, 0);
+    XXH64_update(stream->hash, fw_stream_bytes(stream), fw_stream_size(stream));
 }
 
 int fw_stream_peek(FwStream *stream, size_t size) {

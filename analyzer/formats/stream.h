@@ -20,6 +20,7 @@ struct FwStream {
     char *data; /* the unread bytes are data[start..end), and a NUL follows them */
     size_t start, end, capacity;
     uint64_t pulled;
+    void *hash; /* an XXH64 state that is given all that is pulled, or NULL; owned */
     bool at_end;
 
     char newline;
@@ -48,6 +49,8 @@ static inline size_t fw_stream_size(const FwStream *stream) {
     return stream->end - stream->start;
 }
 
+/* From the unread bytes on. */
+void fw_stream_start_hash(FwStream *stream);
 /* Buffers at least @size unread bytes, or all that are left. */
 int fw_stream_peek(FwStream *stream, size_t size);
 /* Gives 1 and the next line without its LF or CRLF, 0 at the end, or fails. */

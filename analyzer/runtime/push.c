@@ -25,6 +25,7 @@ static void encode(FwBuffer *out, const FwPush *push, bool report) {
     set_text(head, "name", push->name);
     if (report) {
         set_text(head, "kind", push->kind);
+        set_text(head, "event", push->event);
         set_text(head, "alert", push->alert);
     } else {
         set_json(head, "series", push->series);
@@ -171,6 +172,8 @@ int fw_push_decode_report(const void *body, size_t size, size_t max_html_bytes, 
     int r = decode(body, size, &push, err);
     if (r >= 0)
         r = get_id(push.head, "alert", false, &push.alert, err);
+    if (r >= 0)
+        r = get_text(push.head, "event", MAX_WORD_BYTES, &push.event, err);
     if (r < 0)
         return r;
     push.kind = fw_json_get_text(push.head, "kind", "");

@@ -25,6 +25,7 @@ typedef struct {
 
     /* Reports */
     const char *kind;  /* "rolling", "evidence" or "original" */
+    const char *event; /* of the profiles it shows; may be NULL */
     const char *alert; /* the id of the alert it is evidence of; may be NULL */
 
     /* A profile's stored STABLE tree (model/stored.h), or a report's HTML in a zstd frame (base/compress.h). */

@@ -50,6 +50,7 @@ static int keep_report(FwRequest *request, const FwPush *push, FwError *err) {
         .time = push->time_ms / FW_SECOND_MS,
         .labels = push->labels,
         .kind = push->kind,
+        .event = push->event,
         .name = push->name,
         .alert = push->alert,
         .body = push->payload,

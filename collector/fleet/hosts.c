@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "collector/fleet/rows.h"
+#include "collector/store/series.h"
 
 #include <inttypes.h>
 
@@ -140,10 +141,24 @@ static json_t *host_json(FwRows *rows, int64_t now_sec) {
     return json;
 }
 
+/* A host matches by its profiles. Where only labels are asked for, its own will do, as it may have sent none. */
+static void filter_hosts(FwFilter *filter, const FwSelection *selection) {
+    bool by_profiles = selection->from || selection->to || (selection->event && *selection->event);
+    if (!by_profiles && !selection->n_labels)
+        return;
+    fw_buffer_add_text(&filter->text, by_profiles ? " AND (1 = 0" : " AND (1 = 1");
+    fw_filter_labels(filter, selection);
+    FW_AUTO(fw_statement_clear) FwStatement senders = { 0 };
+    fw_select_hosts(&senders, selection);
+    fw_buffer_printf(&filter->text, " OR host IN (%s))", senders.text.data);
+    for (size_t i = 0; i < senders.count; i++)
+        fw_filter_value(filter, senders.values[i]);
+}
+
 json_t *fw_hosts_list(FwSql *sql, const FwFleetSettings *settings, const FwHostQuery *query, int64_t now_sec) {
     FW_AUTO(fw_filter_clear) FwFilter filter = { 0 };
     begin_filter(&filter, settings, now_sec);
-    fw_filter_labels(&filter, query->selection);
+    filter_hosts(&filter, query->selection);
     if (query->state >= 0)
         fw_filter_add(&filter, "state = ?", fw_sql_int(query->state));
 

@@ -38,7 +38,7 @@ int fw_store_put_report(FwStore *store, const FwStoreReport *report, int64_t now
         return fw_error_set(err, -EINVAL, "a report needs an id, and its id, kind, name and alert must be UTF-8");
     if (report->time < 0 || report->time > FW_TIME_MAX_MS / 1000)
         return fw_error_set(err, -EINVAL, "the time must be from 1970 to 9999");
-    FW_AUTO(fw_series_clear) FwSeries series = { FW_SCOPE_REPORT, "", "" };
+    FW_AUTO(fw_series_clear) FwSeries series = { FW_SCOPE_REPORT, report->event ?: "", "" };
     int r = fw_series_init(&series, report->labels, err);
     if (r == 0)
         r = fw_space_admit(store, err);
@@ -49,6 +49,8 @@ static void match_reports(FwStatement *statement, const FwSelection *selection, 
     fw_buffer_add_text(&statement->text, " FROM reports r CROSS JOIN series s WHERE s.id = r.series");
     fw_match_time(statement, selection, "r.time", "r.time");
     fw_match_labels(statement, selection, FW_SCOPE_REPORT, "r.series", FW_MATCH_SEEK);
+    if (selection->event && *selection->event)
+        fw_statement_bind(statement, " AND s.event IN ('', ?)", fw_sql_text(selection->event));
     if (filter->kind)
         fw_statement_bind(statement, " AND r.kind = ?", fw_sql_text(filter->kind));
     for (size_t i = 0; i < filter->n_alerts; i++)

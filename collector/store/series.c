@@ -177,3 +177,16 @@ void fw_match_time(FwStatement *statement, const FwSelection *selection, const c
         fw_statement_bind(statement, " < ?", fw_sql_int(selection->to));
     }
 }
+
+void fw_select_hosts(FwStatement *statement, const FwSelection *selection) {
+    FwScope scope = FW_SCOPE_HOST;
+    for (size_t i = 0; i < selection->n_labels; i++)
+        scope = FW_MAX(scope, fw_label_scope(selection->labels[i].key));
+    fw_buffer_printf(&statement->text,
+                     "SELECT h.value FROM series s CROSS JOIN series_labels h WHERE h.series = s.id"
+                     " AND h.name = 'host' AND s.scope = %d",
+                     scope);
+    fw_match_time(statement, selection, "s.first_time", "s.last_time");
+    fw_match_labels(statement, selection, scope, "s.id", FW_MATCH_SEEK);
+    fw_match_event(statement, selection);
+}

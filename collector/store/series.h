@@ -46,6 +46,10 @@ static inline int64_t fw_selection_to(const FwSelection *selection) {
     return selection->to ? selection->to : INT64_MAX;
 }
 
+/* Appends a query for the names of the hosts that have a series in @selection. A series lasts from its first profile
+ * to its last. */
+void fw_select_hosts(FwStatement *statement, const FwSelection *selection);
+
 /* How to match labels: find the rows through them, or test rows that another condition finds. */
 typedef enum { FW_MATCH_SEEK, FW_MATCH_TEST } FwMatchPlan;
 

@@ -67,6 +67,7 @@ typedef struct {
     int64_t time;
     const json_t *labels;
     const char *kind;  /* rolling, evidence or original; only a series' newest rolling reports are kept */
+    const char *event; /* or NULL, which matches every event */
     const char *name;  /* or NULL */
     const char *alert; /* or NULL */
     const void *body;  /* stored as given */

@@ -108,7 +108,8 @@ def test_a_half_written_flame_graph_waits_and_the_report_links_to_it(tmp_path):
         agent.put(path.name, source.read_bytes())
         status = agent.wait(lambda status: status["series"][0]["report"], waiting=0, profiles=1, queued=0)
         assert sink.weights == [flamewatch_json("top", source, "--json")["total"]]
-        assert sorted(head["kind"] for head in sink.heads("/reports")) == ["original", "rolling"]
+        assert sorted((head["kind"], head["event"]) for head in sink.heads("/reports")) == \
+            [("original", "cpu"), ("rolling", "cpu")]
         assert f"file://{path}" in unquote(Path(status["series"][0]["report"]).read_text())
 
 

@@ -47,6 +47,27 @@ def test_every_query_agrees_on_a_selection(fleet, selection, profiles, total):
     assert fleet.ask("GET", "/api/v1/merged", format="html", **selection).status == 200
 
 
+@pytest.mark.parametrize("selection, hosts", [
+    ({}, ["arm1", "x1", "x2"]),
+    ({"label": "job:etl"}, ["arm1", "x1"]),
+    ({"label": ["job:etl", "arch:x86"]}, ["x1"]),
+    ({"label": "arch:x86", "from": START + 600}, ["x1"]),
+    ({"to": START}, []),
+    ({"event": "alloc"}, []),
+])
+def test_hosts_are_selected_by_their_profiles(fleet, selection, hosts):
+    page = fleet.get("hosts", **selection)
+    assert (page["count"], [item["host"] for item in page["items"]]) == (len(hosts), hosts)
+
+
+def test_reports_are_selected_by_event(tmp_path):
+    with Collector(tmp_path) as collector:
+        for name, fields in (("cpu", {"event": "cpu"}), ("lock", {"event": "lock"}), ("unknown", {})):
+            collector.post("reports", pushes.report(name, **fields))
+        assert [item["id"] for item in collector.get("reports", event="lock")["items"]] == ["lock", "unknown"]
+        assert collector.get("reports")["count"] == 3
+
+
 @pytest.mark.parametrize("form", ["collapsed", "spaa"])
 def test_a_download_reads_back_as_what_was_pushed(fleet, tmp_path, form):
     reply = fleet.ask("GET", "/api/v1/merged", format=form, label="host:arm1")

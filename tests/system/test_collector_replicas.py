@@ -67,7 +67,8 @@ def test_what_one_replica_learns_the_other_knows(pair, tmp_path):
 
     assert b.get(f"incidents/{incident}")["silenced"]["reason"] == "known"
     assert b.get("silences")["count"] == b.get("hosts", label="host:h1", state="dropping")["count"] == 1
-    assert b.get("alerts", label="job:etl", from_=pushes.START, event="cpu")["count"] == 1
+    for route in ("alerts", "hosts"):
+        assert b.get(route, label="job:etl", from_=pushes.START, event="cpu")["count"] == 1
     assert b.get("timeline")["alerts"][0]["incident"] == incident
     overview = b.get("fleet")
     assert (overview["total"], overview["incidents"]["silenced"], overview["hosts"]["dropping"]) == (3200, 1, 1)

@@ -68,7 +68,7 @@ static void test_unpacked_size_and_content_id(void **state) {
     FwReadInfo first, again, changed;
     FwReadOptions hashed = { .hash = true };
     read_bytes(text.data, text.size, &hashed, &first);
-    read_bytes(text.data, text.size, &hashed, &again);
+    read_bytes(packed.data, packed.size, &hashed, &again);
     text.data[text.size - 2] = '2';
     read_bytes(text.data, text.size, &hashed, &changed);
     assert_string_equal(first.content_id, again.content_id);

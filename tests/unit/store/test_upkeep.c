@@ -55,7 +55,7 @@ static void test_each_level_expires_by_its_own_age_since_arrival(void **state) {
 
 static int put_report(Rig *rig, const char *id, const char *kind, const char *alert) {
     FW_AUTO(json_decrefp) json_t *labels = json_pack("{s:s}", "host", "a");
-    FwStoreReport report = { id, rig->now, labels, kind, "page.html", alert, "a\0b", 3 };
+    FwStoreReport report = { id, rig->now, labels, kind, "cpu", "page.html", alert, "a\0b", 3 };
     return fw_store_put_report(rig->store, &report, rig->now, NULL);
 }
 
