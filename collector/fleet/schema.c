@@ -8,11 +8,12 @@ static const char *const steps[] = {
     " silent_at INTEGER NOT NULL DEFAULT 0, profiled INTEGER NOT NULL DEFAULT 0, dropped INTEGER NOT NULL DEFAULT 0,"
     " dropped_at INTEGER NOT NULL DEFAULT 0, heartbeat TEXT);"
 
-    /* first_event and last_event are JSON. late_until: see fleet/grouping.h. */
+    /* first_event and last_event are JSON. late_until: see fleet/grouping.h. cores: what the alert adds to its
+     * incident's, which is 0 once a later one has taken its place. */
     "CREATE TABLE alerts (id TEXT PRIMARY KEY, incident TEXT NOT NULL, host TEXT NOT NULL, event TEXT NOT NULL,"
     " labels TEXT NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL, since INTEGER NOT NULL, raised INTEGER NOT NULL,"
     " updated INTEGER NOT NULL, arrived INTEGER NOT NULL, late_until INTEGER NOT NULL, rise REAL NOT NULL,"
-    " share REAL NOT NULL, first_event TEXT NOT NULL, last_event TEXT NOT NULL);"
+    " share REAL NOT NULL, cores REAL NOT NULL DEFAULT 0, first_event TEXT NOT NULL, last_event TEXT NOT NULL);"
     "CREATE INDEX alerts_by_state ON alerts (incident, state);"
     "CREATE INDEX alerts_by_host ON alerts (incident, host);"
     "CREATE INDEX alerts_by_time ON alerts (raised);"
@@ -38,9 +39,6 @@ static const char *const steps[] = {
     "CREATE INDEX notifications_in_order ON notifications (webhook, id);"
 
     "CREATE TABLE ended_sessions (id TEXT PRIMARY KEY, expires INTEGER NOT NULL)",
-
-    /* What the alert adds to its incident's cores: 0 once a later one has taken its place. */
-    "ALTER TABLE alerts ADD COLUMN cores REAL NOT NULL DEFAULT 0",
 };
 
 const FwSqlSchema fw_fleet_schema = { .name = "fleet", .steps = steps, .n_steps = FW_COUNT(steps) };

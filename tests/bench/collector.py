@@ -62,7 +62,7 @@ def measure_cost(collector, windows, count_rows):
     lasting = count / max(upkeep, whole / 2)
     print("A whole hour of 10 hosts, with all its roll-ups")
     show("collector's CPU", f"{1000 * whole / count:.1f} ms a profile, {1000 * upkeep / count:.1f} of it in roll-ups")
-    show("so two cores of its own can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
+    show("so its two cores can keep up with", f"{lasting:.0f} a second, {lasting / DESIGN_RATE:.1f} x the design load",
          lasting >= 3 * DESIGN_RATE)
     return count
 

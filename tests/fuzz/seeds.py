@@ -9,7 +9,8 @@ from support import profiles  # noqa: E402
 
 VARIED = {"[pool;1 tid=12];java/lang/Thread.run;a/B$$Lambda$1.0x00007f01.apply;byte[]": 70,
           "[CPU-1];[it's tid=13];clone3;void ns::T<(a)1>::f(int) const [clone .cold];futex_wait": 20,
-          "[unknown_Java];/tmp/lib-12345678901.so (deleted)": 5, "main;malloc_hook": 5}
+          "[unknown_Java];/tmp/lib-12345678901.so (deleted)": 5, "main;malloc_hook": 5,
+          "_ZN1n3BoxIJZNS_1fEvEUliE_Lb1EA3_4ElemFvvEEE3getB5cxx11Ev;a/B$$FastClassByGuice$$9a1f.run": 2}
 
 
 def related_spaa():
