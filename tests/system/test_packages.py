@@ -4,6 +4,7 @@ The tests share one container and run in order."""
 import json
 import os
 import platform
+import re
 
 import pytest
 
@@ -150,6 +151,18 @@ def test_an_upgrade_keeps_settings_and_state(host, sample):
     wait_for_profiles(host, len(sample) + 4)
     assert unit(host, "MainPID") != pid and host("cat /etc/flamewatch/agent.conf") == settings
     assert unit(host, "ActiveState", "flamewatch-tracker") == "inactive"
+
+
+def test_the_manuals_commands_open_the_collector_to_the_fleet(host, sample):
+    section = (ROOT / "docs/install.md").read_text().split("## Adding the collector")[1]
+    host(re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1])
+    host(f"""cd /etc/flamewatch; install -m 640 -g flamewatch push.token token
+             sed -i 's/^# token_file/token_file/' agent.conf; systemctl reload {AGENT}
+             echo 'main;e 1' >/var/spool/flamewatch/e.collapsed""")
+    wait_for_profiles(host, len(sample) + 5)
+    ask = 'curl -s -H "Authorization: Bearer $(cat /etc/flamewatch/{}.token)" 127.0.0.1:8470/api/v1/profiles'
+    assert json.loads(host(ask.format("admin")))["count"] == len(sample) + 5
+    assert "error" in json.loads(host(ask.format("push")))
 
 
 def test_removal_stops_the_services_and_leaves_the_spool(host):
