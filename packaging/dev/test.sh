@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # ./dev test and ./dev bench
 
-run_pytest() { PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q -n 2 --durations=8 "$@"; }
+# The pytest of Ubuntu 22.04 is too old to take the path from pytest.ini.
+run_pytest() { PYTHONPATH=$PWD/tests PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q -n 2 --durations=8 "$@"; }
 
 quick_tests() {
     need BUILD TEST
