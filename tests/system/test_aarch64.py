@@ -49,7 +49,9 @@ def test_programs_load_on_64k_pages(launcher):
 @needs_shared
 @pytest.mark.alone
 def test_main_job(arm):
-    run(sys.executable, SHARED / "tools/check-pipeline", "main-job",
+    """On the bundled sample: under emulation, a whole recorded series comes close to the check's own deadline."""
+    sample = ROOT / "config/sample/profiles.tar.zst"
+    run(sys.executable, SHARED / "tools/check-pipeline", "main-job", "--series", sample,
         env={**os.environ, "FLAMEWATCH": str(arm / "flamewatch")}, timeout=900)
 
 
