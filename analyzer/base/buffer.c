@@ -119,17 +119,6 @@ const char *fw_cursor_bytes(FwCursor *cursor, size_t size) {
     return (const char *)cursor->at - size;
 }
 
-double fw_cursor_double(FwCursor *cursor) {
-    uint64_t bits = 0;
-    const char *bytes = fw_cursor_bytes(cursor, sizeof(bits));
-    if (bytes)
-        memcpy(&bits, bytes, sizeof(bits));
-    bits = le64toh(bits);
-    double value;
-    memcpy(&value, &bits, sizeof(value));
-    return value;
-}
-
 const char *fw_cursor_sized(FwCursor *cursor, size_t *size) {
     *size = fw_cursor_varint(cursor);
     const char *bytes = fw_cursor_bytes(cursor, *size);

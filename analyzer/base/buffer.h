@@ -45,6 +45,5 @@ static inline size_t fw_cursor_left(const FwCursor *cursor) {
 }
 
 uint64_t fw_cursor_varint(FwCursor *cursor);
-double fw_cursor_double(FwCursor *cursor);
 const char *fw_cursor_bytes(FwCursor *cursor, size_t size);  /* NULL past the end. */
 const char *fw_cursor_sized(FwCursor *cursor, size_t *size); /* Not NUL-terminated; "" past the end. */

@@ -248,10 +248,6 @@ int64_t fw_detector_deadline(const FwDetector *detector) {
     return fw_detector_status(detector).firing ? detector->cadence.arrived_ms + patience_ms(detector) : 0;
 }
 
-void fw_detector_end(FwDetector *detector, FwAlertList *events) {
-    end_all(detector, detector->cadence.latest_ms, events);
-}
-
 void fw_detector_tick(FwDetector *detector, int64_t now_ms, FwAlertList *events) {
     int64_t deadline_ms = fw_detector_deadline(detector);
     if (deadline_ms && now_ms >= deadline_ms)

@@ -48,9 +48,6 @@ int64_t fw_detector_deadline(const FwDetector *detector);
  * no such alert fires here. */
 bool fw_detector_accept(FwDetector *detector, const char *id, FwAlertList *events);
 
-/* Resolves every firing alert as ended, for a series that is about to be forgotten. */
-void fw_detector_end(FwDetector *detector, FwAlertList *events);
-
 typedef struct {
     bool learning;
     uint32_t learnt, to_learn; /* windows; executors that write side by side count once */

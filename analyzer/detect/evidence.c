@@ -127,10 +127,6 @@ static FwReading *find_reading(const FwStep *step, uint32_t key) {
     return bsearch(&key, step->readings, step->n_readings, sizeof(FwReading), key_against_reading);
 }
 
-const FwReading *fw_step_find(const FwStep *step, uint32_t key) {
-    return find_reading(step, key);
-}
-
 void fw_evidence_forget(FwEvidence *evidence, uint32_t key) {
     for (size_t i = 0; i < FW_EVIDENCE_STEPS; i++) {
         FwReading *reading = find_reading(&evidence->steps[i], key);

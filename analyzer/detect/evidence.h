@@ -73,7 +73,6 @@ void fw_evidence_forget(FwEvidence *evidence, uint32_t key);
 void fw_evidence_forget_all(FwEvidence *evidence);
 
 FwView fw_evidence_view(const FwEvidence *evidence, FwBar bar);
-const FwReading *fw_step_find(const FwStep *step, uint32_t key);
 /* Whether the reading is above expectation by more than sampling explains, and by enough to matter. */
 bool fw_reading_is_hit(const FwReading *reading, const FwStep *step, FwBar bar);
 

@@ -80,15 +80,6 @@ int fw_labels_add_all(FwLabels *labels, const FwLabels *more, FwError *err) {
     return r;
 }
 
-bool fw_labels_match(const FwLabels *labels, const FwLabels *wanted) {
-    for (size_t i = 0; i < wanted->count; i++) {
-        const char *value = fw_labels_get(labels, wanted->items[i].key);
-        if (!value || !fw_text_equal(value, wanted->items[i].value))
-            return false;
-    }
-    return true;
-}
-
 json_t *fw_labels_to_json(const FwLabels *labels) {
     json_t *object = json_object();
     for (size_t i = 0; i < labels->count; i++)

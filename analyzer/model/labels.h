@@ -25,8 +25,6 @@ int fw_labels_set(FwLabels *labels, const char *key, const char *value, FwError 
 int fw_labels_parse(FwLabels *labels, const char *pair, char separator, FwError *err);
 /* Sets each of @more. It cannot fail on an empty @labels. */
 int fw_labels_add_all(FwLabels *labels, const FwLabels *more, FwError *err);
-/* Is each of @wanted in @labels? */
-bool fw_labels_match(const FwLabels *labels, const FwLabels *wanted);
 
 json_t *fw_labels_to_json(const FwLabels *labels);
 int fw_labels_from_json(FwLabels *labels, const json_t *object, FwError *err);

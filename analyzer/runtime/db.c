@@ -212,10 +212,6 @@ int64_t fw_db_int(const FwDbRows *rows, int column) {
     return sqlite3_column_int64(rows->statement, column);
 }
 
-double fw_db_real(const FwDbRows *rows, int column) {
-    return sqlite3_column_double(rows->statement, column);
-}
-
 const char *fw_db_text(const FwDbRows *rows, int column) {
     return (const char *)sqlite3_column_text(rows->statement, column);
 }

@@ -87,6 +87,5 @@ void fw_db_rows_clear(FwDbRows *rows);
 /* Columns of the current row, from 0. Text and blobs last until the next row; NULL text is NULL. */
 bool fw_db_is_null(const FwDbRows *rows, int column);
 int64_t fw_db_int(const FwDbRows *rows, int column);
-double fw_db_real(const FwDbRows *rows, int column);
 const char *fw_db_text(const FwDbRows *rows, int column);
 const void *fw_db_blob(const FwDbRows *rows, int column, size_t *size);
