@@ -133,3 +133,7 @@ void fw_escape_url(FwBuffer *out, const char *text, const char *keep) {
             fw_buffer_printf(out, "%%%02X", (uint8_t)*text);
     }
 }
+
+bool fw_text_is_utf8(const char *text) {
+    return !text || fw_utf8_is_valid(text, strlen(text));
+}

@@ -12,6 +12,7 @@ void fw_escape_terminal(FwBuffer *out, const char *text);
 void fw_escape_url(FwBuffer *out, const char *text, const char *keep);
 
 bool fw_utf8_is_valid(const char *text, size_t size);
+bool fw_text_is_utf8(const char *text); /* NULL is */
 /* The length of the longest prefix of at most @max bytes that splits no character. */
 size_t fw_utf8_prefix(const char *text, size_t size, size_t max);
 void fw_utf8_add(FwBuffer *out, uint32_t code_point);

@@ -18,10 +18,6 @@ typedef struct {
     int64_t start_ms, end_ms;
 } Description;
 
-static uint64_t add_capped(uint64_t a, uint64_t b) {
-    return FW_MIN(a + b, INT64_MAX);
-}
-
 static int add_window(FwReadWindow *window, void *context, FwError *err) {
     (void)err;
     Description *description = context;
@@ -29,8 +25,8 @@ static int add_window(FwReadWindow *window, void *context, FwError *err) {
     EventTotals *totals = &description->events[window->event];
     int64_t interval_ns =
         !totals->seen || totals->meta.interval_ns == profile->meta.interval_ns ? profile->meta.interval_ns : 0;
-    *totals = (EventTotals){ profile->meta, add_capped(totals->total, profile->total),
-                             add_capped(totals->n_samples, fw_profile_samples(profile)), true };
+    *totals = (EventTotals){ profile->meta, fw_add_capped(totals->total, profile->total),
+                             fw_add_capped(totals->n_samples, fw_profile_samples(profile)), true };
     totals->meta.interval_ns = interval_ns;
     if (!description->start_ms || profile->meta.start_ms < description->start_ms)
         description->start_ms = profile->meta.start_ms;

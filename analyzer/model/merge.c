@@ -62,10 +62,6 @@ static bool add_nodes(Merge *merge, uint32_t *leaves) {
     return true;
 }
 
-static uint64_t add_capped(uint64_t a, uint64_t b) {
-    return a > INT64_MAX || b > INT64_MAX - a ? INT64_MAX : a + b;
-}
-
 static void merge_meta(FwProfile *into, const FwProfile *from) {
     FwProfileMeta *a = &into->meta;
     const FwProfileMeta *b = &from->meta;
@@ -75,12 +71,12 @@ static void merge_meta(FwProfile *into, const FwProfile *from) {
         a->n_samples = b->n_samples;
     } else if (from->total) {
         a->interval_ns = a->interval_ns == b->interval_ns ? a->interval_ns : 0;
-        a->n_samples = a->n_samples && b->n_samples ? add_capped(a->n_samples, b->n_samples) : 0;
+        a->n_samples = a->n_samples && b->n_samples ? fw_add_capped(a->n_samples, b->n_samples) : 0;
     }
     if (b->start_ms && (!a->start_ms || b->start_ms < a->start_ms))
         a->start_ms = b->start_ms;
     a->end_ms = FW_MAX(a->end_ms, b->end_ms);
-    a->idle = add_capped(a->idle, b->idle);
+    a->idle = fw_add_capped(a->idle, b->idle);
 }
 
 int fw_profile_merge(FwProfile *into, const FwProfile *from, FwError *err) {

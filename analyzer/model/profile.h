@@ -92,3 +92,9 @@ static inline FwFrame fw_profile_frame(const FwProfile *profile, uint32_t frame)
 uint64_t fw_profile_samples(const FwProfile *profile);
 /* @weight as seconds; negative if the unit and the interval do not tell. */
 double fw_profile_seconds(const FwProfile *profile, uint64_t weight);
+
+/* Adds weights, and stops at INT64_MAX. */
+static inline uint64_t fw_add_capped(uint64_t a, uint64_t b) {
+    uint64_t sum;
+    return __builtin_add_overflow(a, b, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
+}

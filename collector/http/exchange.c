@@ -71,9 +71,9 @@ static int read_parameters(Exchange *exchange, FwError *err) {
     request->parameters = FW_NEW(FwParameter, (size_t)count + 1);
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
     for (size_t i = 0; i < request->n_parameters; i++)
-        if (!fw_utf8_is_valid(request->parameters[i].value, strlen(request->parameters[i].value)))
+        if (!fw_text_is_utf8(request->parameters[i].value))
             return fw_error_set(err, -EINVAL, "%.40s: the value is not UTF-8", request->parameters[i].name);
-    if (request->id && !fw_utf8_is_valid(request->id, strlen(request->id)))
+    if (!fw_text_is_utf8(request->id))
         return fw_error_set(err, -EINVAL, "the path is not UTF-8");
     return 0;
 }

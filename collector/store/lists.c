@@ -65,9 +65,7 @@ static void match_series(FwStatement *statement, const FwSelection *selection, F
 
 /* Lasting labels come from all the hosts' series, and those of one run from the latest runs only. */
 static json_t *label_choices(FwSql *sql, const FwSelection *selection) {
-    bool by_run = false;
-    for (size_t i = 0; i < selection->n_labels; i++)
-        by_run |= fw_label_scope(selection->labels[i].key) == FW_SCOPE_PROFILE;
+    bool by_run = fw_selection_scope(selection, FW_SCOPE_HOST) == FW_SCOPE_PROFILE;
 
     FW_AUTO(fw_statement_clear) FwStatement runs = { 0 };
     fw_buffer_add_text(&runs.text, "SELECT COUNT(*) FROM (SELECT s.id");

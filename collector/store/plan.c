@@ -66,13 +66,6 @@ typedef struct {
     bool too_large;
 } Planner;
 
-static FwScope scope_of(const FwSelection *selection, const char *group_by) {
-    FwScope scope = group_by ? fw_label_scope(group_by) : FW_SCOPE_FLEET;
-    for (size_t i = 0; i < selection->n_labels; i++)
-        scope = FW_MAX(scope, fw_label_scope(selection->labels[i].key));
-    return scope;
-}
-
 /* Roots. */
 
 static void start_roots(const Planner *planner, FwStatement *statement, const char *columns) {
@@ -250,7 +243,8 @@ int fw_plan_make(const FwQuery *query, FwPlanOptions options, FwPlan *plan, FwEr
     int64_t limit = query->reading.store->settings.max_query_nodes;
     options.max_cost = options.max_cost ? FW_MIN(options.max_cost, limit) : limit;
     Planner planner = { query->reading.sql, query->selection, options, .plan = plan };
-    plan_scope(&planner, scope_of(query->selection, options.group_by));
+    FwScope least = options.group_by ? fw_label_scope(options.group_by) : FW_SCOPE_FLEET;
+    plan_scope(&planner, fw_selection_scope(query->selection, least));
 
     /* Evidence outlives the profiles around it, and in the end its roll-ups too. */
     bool coarse = plan->widened || plan->finest_sec || !plan->items.count;

@@ -8,10 +8,6 @@
 /* Each rolling report holds the timeline that led to it, so a series needs only its last few. */
 enum { ROLLING_REPORTS_KEPT = 24, MAX_ALERTS = 500 };
 
-static bool is_text(const char *text) {
-    return !text || fw_utf8_is_valid(text, strlen(text));
-}
-
 static int write_report(FwStore *store, const FwStoreReport *report, const FwSeries *series, int64_t now,
                         FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_WRITE);
@@ -33,8 +29,8 @@ static int write_report(FwStore *store, const FwStoreReport *report, const FwSer
 }
 
 int fw_store_put_report(FwStore *store, const FwStoreReport *report, int64_t now, FwError *err) {
-    if (!*report->id || !is_text(report->id) || !is_text(report->kind) || !is_text(report->name) ||
-        !is_text(report->alert))
+    if (!*report->id || !fw_text_is_utf8(report->id) || !fw_text_is_utf8(report->kind) ||
+        !fw_text_is_utf8(report->name) || !fw_text_is_utf8(report->alert))
         return fw_error_set(err, -EINVAL, "a report needs an id, and its id, kind, name and alert must be UTF-8");
     if (report->time < 0 || report->time > FW_TIME_MAX_MS / 1000)
         return fw_error_set(err, -EINVAL, "the time must be from 1970 to 9999");
@@ -94,7 +90,8 @@ int fw_store_list_reports(FwStore *store, const FwSelection *selection, const Fw
 
 int fw_store_get_report(FwStore *store, const char *id, void **body, size_t *size, FwError *err) {
     FW_AUTO(fw_sql_endp) FwSql *sql = fw_sql_begin(store->database, FW_SQL_READ);
-    FwRows *rows = fw_sql_query(sql, "SELECT body FROM reports WHERE id = ?", fw_sql_text(is_text(id) ? id : ""));
+    FwRows *rows =
+        fw_sql_query(sql, "SELECT body FROM reports WHERE id = ?", fw_sql_text(fw_text_is_utf8(id) ? id : ""));
     if (!fw_rows_next(rows)) {
         int r = fw_sql_check(sql, err);
         return r < 0 ? r : fw_error_set(err, -ENOENT, "there is no such report, or it has expired");

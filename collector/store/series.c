@@ -15,6 +15,13 @@ FwScope fw_label_scope(const char *key) {
     return fw_text_equal(key, "host") ? FW_SCOPE_HOST : fw_text_equal(key, "arch") ? FW_SCOPE_FLEET : FW_SCOPE_JOB;
 }
 
+FwScope fw_selection_scope(const FwSelection *selection, FwScope least) {
+    FwScope scope = least;
+    for (size_t i = 0; i < selection->n_labels; i++)
+        scope = FW_MAX(scope, fw_label_scope(selection->labels[i].key));
+    return scope;
+}
+
 static int64_t identify(const FwSeries *series, FwScope scope) {
     FW_AUTO(fw_buffer_clear) FwBuffer text = { 0 };
     fw_buffer_add(&text, series->event, strlen(series->event) + 1);
@@ -28,8 +35,7 @@ static int64_t identify(const FwSeries *series, FwScope scope) {
 }
 
 int fw_series_init(FwSeries *series, const json_t *labels, FwError *err) {
-    if (!fw_utf8_is_valid(series->event, strlen(series->event)) ||
-        !fw_utf8_is_valid(series->unit, strlen(series->unit)))
+    if (!fw_text_is_utf8(series->event) || !fw_text_is_utf8(series->unit))
         return fw_error_set(err, -EINVAL, "the event and the unit must be UTF-8");
     if (labels && fw_labels_from_json(&series->labels, labels, err) < 0)
         return -EINVAL;
@@ -124,18 +130,14 @@ static bool is_first_of_key(const FwSelection *selection, size_t index) {
     return true;
 }
 
-static bool is_text(const char *text) {
-    return !text || fw_utf8_is_valid(text, strlen(text));
-}
-
 int fw_selection_check(const FwSelection *selection, FwError *err) {
     if (selection->n_labels > MAX_SELECTED_LABELS)
         return fw_error_set(err, -EINVAL, "a query may give at most %d labels", MAX_SELECTED_LABELS);
     size_t n_keys = 0;
-    bool text = is_text(selection->event);
+    bool text = fw_text_is_utf8(selection->event);
     for (size_t i = 0; i < selection->n_labels; i++) {
         n_keys += is_first_of_key(selection, i);
-        text &= is_text(selection->labels[i].key) && is_text(selection->labels[i].value);
+        text &= fw_text_is_utf8(selection->labels[i].key) && fw_text_is_utf8(selection->labels[i].value);
     }
     if (n_keys > MAX_SELECTED_KEYS)
         return fw_error_set(err, -EINVAL, "a query may give at most %d different label keys", MAX_SELECTED_KEYS);
@@ -179,9 +181,7 @@ void fw_match_time(FwStatement *statement, const FwSelection *selection, const c
 }
 
 void fw_select_hosts(FwStatement *statement, const FwSelection *selection) {
-    FwScope scope = FW_SCOPE_HOST;
-    for (size_t i = 0; i < selection->n_labels; i++)
-        scope = FW_MAX(scope, fw_label_scope(selection->labels[i].key));
+    FwScope scope = fw_selection_scope(selection, FW_SCOPE_HOST);
     fw_buffer_printf(&statement->text,
                      "SELECT h.value FROM series s CROSS JOIN series_labels h WHERE h.series = s.id"
                      " AND h.name = 'host' AND s.scope = %d",

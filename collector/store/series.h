@@ -5,11 +5,13 @@
 
 /* The narrowest scope whose series keep the label @key. */
 FwScope fw_label_scope(const char *key);
+/* The narrowest scope, from @least on, whose series keep all the labels of @selection. */
+FwScope fw_selection_scope(const FwSelection *selection, FwScope least);
 
 /* A profile's or a report's series. Its id is a hash, so every collector arrives at the same one. */
 typedef struct {
     FwScope scope;
-    const char *event, *unit; /* borrowed; empty for a report */
+    const char *event, *unit; /* borrowed; a report has no unit, and may have no event */
     FwLabels labels;
     int64_t id;
     int64_t wider[FW_ROLLUP_SCOPES]; /* the series that it is part of */

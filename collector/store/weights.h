@@ -1,4 +1,5 @@
-/* collector/store/weights.h: sums by word: of functions, or of classes, areas and rules. */
+/* collector/store/weights.h: sums by word: of functions, or of classes, areas and rules.
+ * They stop at INT64_MAX, which queries refuse to pass off as a sum. */
 #pragma once
 
 #include "collector/store/stacks.h"
@@ -40,9 +41,3 @@ void fw_measures_clear(FwMeasures *measures);
 void fw_measures_add(FwMeasures *measures, uint32_t word, uint64_t weight);
 /* The self weights of @weights. */
 FwMeasures fw_measures_of(const FwWeights *weights);
-
-/* Stops at INT64_MAX, which queries refuse to pass off as a sum. */
-static inline uint64_t fw_add_capped(uint64_t a, uint64_t b) {
-    uint64_t sum;
-    return __builtin_add_overflow(a, b, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
-}
